@@ -1,0 +1,31 @@
+"""The `mmhandfish` command. Each module holds thin commands that import their work only when they run."""
+
+import sys
+from collections.abc import Callable
+
+import typer
+
+from mmhandfish.errors import InputError
+from mmhandfish.progress import say
+
+app = typer.Typer(
+    help="Find rare marine animals in seafloor surveys from a few dozen point annotations.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+# Commands, in the order that --help lists them.
+
+
+def run(command: Callable[[], object]) -> None:
+    """Run a command, and turn the failures that users can fix into one line."""
+    try:
+        command()
+    except (InputError, OSError) as error:
+        say(f"Error: {error}")
+        sys.exit(1)
+
+
+def main() -> None:
+    run(app)
