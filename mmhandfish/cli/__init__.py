@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import typer
 
+from mmhandfish.cli import annotations, coral, evaluation, labelling, review, survey, training
 from mmhandfish.errors import InputError
 from mmhandfish.progress import say
 
@@ -14,8 +15,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-
-# Commands, in the order that --help lists them.
+for commands in (training, labelling, survey, evaluation, review, annotations, coral):
+    app.add_typer(commands.app)
 
 
 def run(command: Callable[[], object]) -> None:
