@@ -1,0 +1,6 @@
+"""Annotations from any supported tool, as one table in pixels. Nothing here imports torch."""
+
+from mmhandfish.annotations.load import load_annotations
+from mmhandfish.annotations.model import Annotations
+
+__all__ = ["Annotations", "load_annotations"]

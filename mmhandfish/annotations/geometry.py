@@ -1,0 +1,66 @@
+"""Outlines: COCO segmentations, which are lists of flat polygons [x, y, x, y, …] or run-length masks."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+import shapely
+from pycocotools import mask as masks
+
+Box = tuple[float, float, float, float]
+
+
+def _shape(polygon: list[float]) -> shapely.Geometry:
+    shape = shapely.polygons(np.reshape(polygon, (-1, 2)))
+    return shapely.make_valid(shape, method="structure", keep_collapsed=False)
+
+
+def _compressed(mask: dict[str, Any]) -> dict[str, Any]:
+    return masks.frPyObjects(mask, *mask["size"]) if isinstance(mask["counts"], list) else mask
+
+
+def outline_area(outline: Any) -> float:
+    if isinstance(outline, dict):
+        return float(masks.area(_compressed(outline)))
+    return float(sum(_shape(polygon).area for polygon in outline))
+
+
+def clean_outline(outline: Any) -> Any:
+    """The outline without the polygons that have fewer than three vertices, or None if nothing is left."""
+    if isinstance(outline, dict):
+        return outline
+    return [polygon for polygon in outline if len(polygon) >= 6] or None
+
+
+def outline_box(outline: Any) -> Box:
+    """x1, y1, x2, y2."""
+    if isinstance(outline, dict):
+        x, y, width, height = masks.toBbox(_compressed(outline))
+        return x, y, x + width, y + height
+    xs, ys = ([value for polygon in outline for value in polygon[axis::2]] for axis in (0, 1))
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+def inner_point(outline: Any, box: Box) -> tuple[float, float]:
+    """x, y of a point well inside the part of the outline that lies in `box`; the box's centre if there is none."""
+    x1, y1, x2, y2 = box
+    if isinstance(outline, dict):
+        left, top = int(x1), int(y1)
+        mask = masks.decode(_compressed(outline))[top : int(y2) + 1, left : int(x2) + 1]
+        if mask.any():
+            x, y = cv2.minMaxLoc(cv2.distanceTransform(np.pad(mask, 1), cv2.DIST_L2, 3))[3]
+            return left + x - 0.5, top + y - 0.5
+    else:
+        shape = max((_shape(polygon) & shapely.box(*box) for polygon in outline), key=shapely.area)
+        if shape.area:
+            point = shape.point_on_surface()
+            return point.x, point.y
+    return (x1 + x2) / 2, (y1 + y2) / 2
+
+
+def clip_outline(outline: Any, width: float, height: float) -> Any:
+    """The part of an outline that lies in the image."""
+    if isinstance(outline, dict):
+        return outline
+    parts = shapely.get_parts([_shape(polygon) & shapely.box(0, 0, width, height) for polygon in outline])
+    return [shapely.get_coordinates(part.exterior)[:-1].ravel().tolist() for part in parts if part.area] or None
