@@ -1,5 +1,72 @@
-"""Commands."""
+"""Commands that score detections."""
+
+import json
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from mmhandfish.progress import say
+
 app = typer.Typer()
+
+
+@app.command()
+def evaluate(
+    truth: Annotated[Path, typer.Argument(help="Annotations, in any supported format.")],
+    detections: Annotated[
+        Path, typer.Argument(help="A results folder, its detections.json, or an ImageCLEFcoral run (.txt).")
+    ],
+    out: Annotated[
+        Path | None, typer.Option(help="Folder for the plots and evaluation.json.", show_default="beside DETECTIONS")
+    ] = None,
+    plots: Annotated[bool, typer.Option(help="Write the plots and evaluation.json.")] = True,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every measure as JSON.")] = False,
+    images: Annotated[Path | None, typer.Option(help="The truth's images, if they have moved since the scan.")] = None,
+    labels: Annotated[
+        list[str] | None, typer.Option(help="Keep a label of the truth, or merge some: 'urchin=Echinus,Diadema'.")
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(min=0, max=1, help="Score for precision and recall.", show_default="best F1")
+    ] = None,
+    sweep: Annotated[bool, typer.Option("--sweep", help="Print precision and recall at each threshold.")] = False,
+    by: Annotated[
+        str | None, typer.Option(help="Break down by 'deployment', 'folder' or a table of image and region.")
+    ] = None,
+    survey_frames: Annotated[int, typer.Option(min=1, max=10**7, help="Frames in the projected survey.")] = 11_000,
+    prevalence: Annotated[float, typer.Option(help="Share of its frames that hold an animal.")] = 0.002,
+) -> None:
+    """Score detections, and say how many frames must be looked at to find the animals."""
+    from mmhandfish.evaluation import evaluate
+
+    out = out or (detections if detections.is_dir() else detections.parent)
+    result = evaluate(
+        truth,
+        detections,
+        out if plots else None,
+        images=images,
+        labels=labels or (),
+        threshold=threshold,
+        by=by,
+        survey_frames=survey_frames,
+        prevalence=prevalence,
+    )
+    print(json.dumps(result.to_dict()) if as_json else result.summary(sweep=sweep))
+    if plots:
+        say(f"Plots: {out / 'evaluation.png'}")
+
+
+@app.command()
+def imageclef(
+    detections: Annotated[Path, typer.Argument(help="A results folder or its detections.json.")],
+    out: Annotated[Path, typer.Option(help="The run file to write (.txt).")],
+    threshold: Annotated[float, typer.Option(min=0, max=1, help="Leave out lower scores.")] = 0.0,
+) -> None:
+    """Write detections as an ImageCLEFcoral run file."""
+    from mmhandfish.errors import InputError
+    from mmhandfish.evaluation.imageclef import write_run
+    from mmhandfish.survey.reading import load_scan
+
+    if out.suffix.lower() != ".txt":
+        raise InputError(f"{out}: a run file's name must end in .txt")
+    write_run(out, load_scan(detections), threshold)

@@ -1,0 +1,51 @@
+"""Decode a survey's frames in background threads, ahead of whatever uses them."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple, TypeVar
+
+from mmhandfish.detections import Detections
+from mmhandfish.errors import InputError
+
+Item = TypeVar("Item")
+Loaded = TypeVar("Loaded")
+Position = tuple[float, float]  # latitude and longitude in degrees
+
+MAX_THREADS = 8
+
+
+class Frame(NamedTuple):
+    """One frame that was read and searched."""
+
+    name: str  # POSIX path under the images folder
+    width: int
+    height: int
+    position: Position | None
+    found: Detections
+
+
+def ahead(
+    load: Callable[[Item], Loaded], items: Iterable[Item], threads: int | None = None
+) -> Iterator[tuple[Item, Loaded | InputError | OSError]]:
+    """Yield each item, in order, with `load(item)` or the reason that it could not be loaded.
+
+    Only one item per thread is loaded in advance, so memory does not depend on the number of items.
+    """
+    threads = threads or min(MAX_THREADS, os.cpu_count() or 1)
+
+    def attempt(item: Item) -> tuple[Item, Loaded | InputError | OSError]:
+        try:
+            return item, load(item)
+        except (InputError, OSError) as error:
+            return item, error
+
+    waiting: deque[Future] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            waiting.append(pool.submit(attempt, item))
+            if len(waiting) > threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
