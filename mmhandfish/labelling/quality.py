@@ -1,0 +1,3 @@
+"""How far an outline can be trusted."""
+
+POOR_QUALITY = 0.3
