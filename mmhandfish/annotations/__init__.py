@@ -2,5 +2,6 @@
 
 from mmhandfish.annotations.load import load_annotations
 from mmhandfish.annotations.model import Annotations
+from mmhandfish.annotations.positions import read_positions
 
-__all__ = ["Annotations", "load_annotations"]
+__all__ = ["Annotations", "load_annotations", "read_positions"]

@@ -25,20 +25,16 @@ def outline_area(outline: Any) -> float:
     return float(sum(_shape(polygon).area for polygon in outline))
 
 
-def clean_outline(outline: Any) -> Any:
-    """The outline without the polygons that have fewer than three vertices, or None if nothing is left."""
-    if isinstance(outline, dict):
-        return outline
-    return [polygon for polygon in outline if len(polygon) >= 6] or None
-
-
 def outline_box(outline: Any) -> Box:
     """x1, y1, x2, y2."""
     if isinstance(outline, dict):
         x, y, width, height = masks.toBbox(_compressed(outline))
         return x, y, x + width, y + height
-    xs, ys = ([value for polygon in outline for value in polygon[axis::2]] for axis in (0, 1))
-    return min(xs), min(ys), max(xs), max(ys)
+    vertices = np.concatenate([np.reshape(polygon, (-1, 2)) for polygon in outline])
+    if not np.isfinite(vertices).all():
+        raise ValueError("a vertex is not a number")
+    (x1, y1), (x2, y2) = vertices.min(axis=0), vertices.max(axis=0)
+    return x1, y1, x2, y2
 
 
 def inner_point(outline: Any, box: Box) -> tuple[float, float]:
@@ -58,9 +54,15 @@ def inner_point(outline: Any, box: Box) -> tuple[float, float]:
     return (x1 + x2) / 2, (y1 + y2) / 2
 
 
-def clip_outline(outline: Any, width: float, height: float) -> Any:
-    """The part of an outline that lies in the image."""
+def clip_outline(outline: Any, extent: Box, size: np.ndarray) -> Any:
+    """The parts of an outline that have an area inside an image of this width and height, or None."""
     if isinstance(outline, dict):
+        if np.isfinite(size).all() and outline["size"] != [size[1], size[0]]:
+            raise ValueError("the mask is not the size of its image")
         return outline
-    parts = shapely.get_parts([_shape(polygon) & shapely.box(0, 0, width, height) for polygon in outline])
+    shapes = [(polygon, _shape(polygon)) for polygon in outline if len(polygon) >= 6]
+    if min(extent) >= 0 and extent[2] <= size[0] and extent[3] <= size[1]:
+        return [polygon for polygon, shape in shapes if shape.area] or None
+    image = shapely.box(0, 0, *np.minimum(size, extent[2:]).clip(0))
+    parts = shapely.get_parts(np.array([shape & image for _, shape in shapes], object))
     return [shapely.get_coordinates(part.exterior)[:-1].ravel().tolist() for part in parts if part.area] or None

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import pandas as pd
 
@@ -12,6 +12,7 @@ from mmhandfish.annotations.labels import label_paths, rename_labels
 
 BOX = ["x1", "y1", "x2", "y2"]
 POSITION = ["lat", "lon", "depth", "altitude", "time", "deployment"]
+FORMULA = ("=", "+", "-", "@")
 COCO_VERSION = 1  # of the keys that we add to COCO files
 
 
@@ -53,6 +54,8 @@ class Annotations:
         known = [*paths.unique(), *(f"\n{name}" for name in unused)]
         names = rename_labels(known, labels, self.source)
         rows = self.rows.assign(label=paths.map(names).astype("str")).dropna(subset="label")
+        if not rows["point_id"].is_unique:  # Two labels on one animal may have become the same.
+            rows = rows.drop_duplicates(["point_id", "image", "label", "x", "y"])
         return replace(self, rows=rows.reset_index(drop=True), classes=list(dict.fromkeys(names.values())))
 
     def subset(self, images: Iterable[str]) -> "Annotations":
@@ -77,18 +80,39 @@ class Annotations:
             for number, row in enumerate(_records(self.rows), 1)
         ]
         _renumber_if_repeated(annotations)
+        parents = self._supercategories()
         return {
             "info": self.info | {"mmhandfish_format": COCO_VERSION, "exhaustive": self.exhaustive},
             "images": images,
             "annotations": annotations,
-            "categories": [{"id": number, "name": name} for name, number in category_ids.items()],
+            "categories": [{"id": n, "name": name, **parents.get(name, {})} for name, n in category_ids.items()],
         }
+
+    def _supercategories(self) -> dict[str, dict[str, str]]:
+        """The parent of each class whose rows all have the same one."""
+        pairs = self.rows.reindex(columns=["label", "lineage"]).fillna("").drop_duplicates().to_numpy()
+        parents: dict[str, set[str]] = {}
+        for label, lineage in pairs:
+            parents.setdefault(label, set()).add(lineage.rpartition(">")[0].strip())
+        return {
+            label: {"supercategory": min(names)} for label, names in parents.items() if len(names) == 1 and min(names)
+        }
+
+    def write_points(self, file: TextIO) -> None:
+        """CSV of image, label, x, y. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+        table = self.rows[["image", "label", "x", "y"]].round(3)
+        for name in ("image", "label"):
+            table[name] = table[name].mask(table[name].str.startswith(FORMULA), "'" + table[name])
+        table.to_csv(file, index=False, lineterminator="\n")
 
     def summary(self) -> str:
         """Counts per class, images not found, and rows skipped and why."""
         counts = self.rows["label"].value_counts().reindex(self.classes, fill_value=0)
         lines = [f"{self.source}: {self.format}, {len(self.rows)} annotations in {len(self.frames)} images"]
         lines += [f"{count:>9}  {name}" for name, count in counts.sort_values(ascending=False, kind="stable").items()]
+        parents = self.rows.groupby("label")["lineage"].nunique()
+        for name, count in parents[parents > 1].items():
+            lines.append(f"'{name}' covers {count} places in the hierarchy; a rule that names a parent separates them.")
         if not self.exhaustive:
             lines.append("These are sample points: unmarked animals may be present.")
         if self.missing:
@@ -113,14 +137,12 @@ def _annotation(row: dict[str, Any]) -> dict[str, Any]:
     x, y = row["x"], row["y"]
     x1, y1, x2, y2 = (row[name] for name in BOX) if "x1" in row else (x, y, x, y)
     width, height = round(x2 - x1, 6), round(y2 - y1, 6)
-    record = {"bbox": [x1, y1, width, height], "area": width * height, "iscrowd": 0}
+    record = {"iscrowd": 0, **row.get("extra", {}), "bbox": [x1, y1, width, height], "area": round(width * height, 6)}
     if "outline" in row:
         record |= {"segmentation": row["outline"], "area": outline_area(row["outline"])}
     if "score" in row:
         record["score"] = row["score"]
-    return {**row.get("extra", {}), **record, "point": [x, y], "point_id": row["point_id"]} | {
-        key: value for key, value in row.get("extra", {}).items() if key == "iscrowd"
-    }
+    return record | {"point": [x, y], "point_id": row["point_id"]}
 
 
 def _renumber_if_repeated(records: list[dict[str, Any]]) -> None:

@@ -1,9 +1,9 @@
-"""Tables as spreadsheets save them: any separator, a title above the header, empty rows, decimal commas."""
+"""Tables as spreadsheets save them: any separator, a title above the header, empty and ragged rows."""
 
 import csv
 import io
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -12,28 +12,24 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
-from bs4.dammit import UnicodeDammit
 
 from mmhandfish.errors import InputError
 
 MAX_TITLE_ROWS = 100
-HEAD = 1 << 18  # characters searched for the header
+HEAD = 1 << 17  # characters searched for the header
+SEPARATORS = ",;\t|"
 Aliases = Mapping[str, Sequence[str]]  # our name for a column, then the headings it may have, best first
-
-
-def decode(data: bytes) -> str:
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
 def heading(cell: str) -> str:
     """A heading without case, punctuation or a unit: "Point.X", "point_x" and "point x (px)" are all "pointx"."""
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", cell.casefold())
+    return re.sub(r"[^\w%]|_|(?<![a-z])(in )?(px|pixels?|deg|degrees|utc)\W*$", "", cell.casefold())
 
 
-def find_columns(headings: Sequence[str], aliases: Aliases) -> dict[str, list[int]]:
-    """The positions of each column that is present, best first."""
+def find_columns(headings: Sequence[str], aliases: Aliases) -> dict[str, int]:
+    """The position of each column that is present."""
     found = {name: [headings.index(a) for a in options if a in headings] for name, options in aliases.items()}
-    return {name: positions for name, positions in found.items() if positions}
+    return {name: positions[0] for name, positions in found.items() if positions}
 
 
 @dataclass
@@ -45,52 +41,53 @@ class Table:
     separator: str
     header_row: int  # counted from 1
     start: int  # where the line after the header begins in `text`
-    headings: list[str]
+    header: list[str]
 
     @classmethod
     def find(cls, path: Path, text: str, is_header: Callable[[list[str]], object]) -> "Table | None":
+        """The table below the first line whose headings satisfy `is_header`."""
         lines = io.StringIO(text[:HEAD], newline="")
         for number, line in enumerate(islice(iter(lines.readline, ""), MAX_TITLE_ROWS), 1):
-            for separator in ",;\t| ":
-                cells = next(
-                    csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), []
-                )
-                headings = [heading(cell) for cell in cells]
-                if is_header(headings):
-                    return cls(path, text, separator, number, lines.tell(), headings)
+            for separator in SEPARATORS:
+                cells = [cell.strip() for cell in _split(line, separator)]
+                if is_header([heading(cell) for cell in cells]):
+                    return cls(path, text, separator, number, lines.tell(), cells)
         return None
 
+    @property
+    def headings(self) -> list[str]:
+        return [heading(cell) for cell in self.header]
+
     def read(self, aliases: Aliases) -> pd.DataFrame:
-        """The wanted columns as trimmed text, with `row`, and `problem` for rows that do not fit the header.
-
-        Where several headings stand for one column, each row takes the first that is not blank.
-        """
+        """The wanted columns as trimmed text, with `row`, and `problem` for rows that do not fit the header."""
         columns = find_columns(self.headings, aliases)
-        cells = self._cells({position for positions in columns.values() for position in positions})
-        table = pd.DataFrame({"row": cells.index, "problem": cells["problem"]})
-        blank = np.ones(len(table), bool)
-        for name, positions in columns.items():
-            values = cells[str(positions[0])].str.strip()
-            for position in positions[1:]:
-                if (values == "").any():
-                    values = values.mask(values == "", cells[str(position)].str.strip())
-            table[name] = values
-            blank &= (values == "").to_numpy()
-        return (table[~blank] if blank.any() else table).reset_index(drop=True)
+        cells = self._cells([str(position) for position in set(columns.values())])
+        table = pd.DataFrame({name: cells[str(position)].str.strip() for name, position in columns.items()}, copy=False)
+        blank, repeats_header = np.ones((2, len(table)), bool)
+        for name, position in columns.items():
+            if blank.any():
+                blank &= (table[name] == "").to_numpy()
+            if repeats_header.any():
+                repeats_header &= (table[name] == self.header[position]).to_numpy()
+        table = table.assign(row=cells.index, problem=cells["problem"])
+        unwanted = blank | repeats_header
+        return (table[~unwanted] if unwanted.any() else table).reset_index(drop=True)
 
-    def _cells(self, positions: Collection[int]) -> pd.DataFrame:
+    def _cells(self, wanted: list[str]) -> pd.DataFrame:
         """Indexed by row number. Arrow parses the rows that have as many cells as the header, and `csv` the rest."""
-        width, wanted = len(self.headings), [str(position) for position in positions]
+        width = len(self.header)
         ragged: dict[int, str] = {}
 
         def set_aside(row: pa.csv.InvalidRow) -> str:
             ragged[row.number + self.header_row] = row.text
             return "skip"
 
-        body = pa.py_buffer(self.text.encode())[len(self.text[: self.start].encode()) :]
+        # A last row of our own, which an unclosed quote would swallow.
+        ending = ("" if self.text.endswith("\n") else "\n") + self.separator * width + "end"
+        body = pa.py_buffer((self.text + ending).encode())[len(self.text[: self.start].encode()) :]
         try:
             cells = pa.csv.read_csv(
-                body if body.size else pa.py_buffer(b"\n"),
+                body,
                 pa.csv.ReadOptions(use_threads=False, block_size=1 << 24, column_names=list(map(str, range(width)))),
                 pa.csv.ParseOptions(
                     delimiter=self.separator,
@@ -98,15 +95,18 @@ class Table:
                     ignore_empty_lines=False,
                     invalid_row_handler=set_aside,
                 ),
-                pa.csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.large_string())),
+                pa.csv.ConvertOptions(
+                    check_utf8=False, include_columns=wanted, column_types=dict.fromkeys(wanted, pa.large_string())
+                ),
             ).to_pandas()
-            others = [
-                next(csv.reader([text], delimiter=self.separator, skipinitialspace=True)) for text in ragged.values()
-            ]
+            last = self.header_row + len(cells) + len(ragged)
+            if ragged.pop(last, "") != ending.lstrip("\n"):
+                raise InputError(f"{self.path}: row {last}: a quotation mark is never closed")
+            others = [_split(text, self.separator) for text in ragged.values()]
         except (pa.ArrowInvalid, csv.Error) as error:
             raise InputError(f"{self.path}: not a readable table; look for an unclosed quote: {error}") from None
-        numbers = np.arange(len(cells) + len(ragged)) + self.header_row + 1
-        cells = cells.set_axis(np.delete(numbers, [n - self.header_row - 1 for n in ragged])).assign(problem="")
+        numbers = np.delete(np.arange(self.header_row + 1, last), [n - self.header_row - 1 for n in ragged])
+        cells = cells.set_axis(numbers).assign(problem=blank_text(len(cells)))
         if not ragged:
             return cells
         padded = pd.DataFrame([(row + [""] * width)[:width] for row in others], list(ragged), dtype="str")
@@ -114,8 +114,9 @@ class Table:
         return pd.concat([cells, padded.rename(columns=str)[list(cells)]]).sort_index()
 
 
-def to_numbers(table: pd.DataFrame, names: Sequence[str], path: Path) -> pd.DataFrame:
-    """These text columns as floats, NaN where blank or not a number. They are taken to share one decimal mark."""
-    return pd.DataFrame(
-        {name: pd.to_numeric(table[name].str.replace(",", "."), errors="coerce").astype(float) for name in names}
-    )
+def blank_text(length: int) -> pd.api.extensions.ExtensionArray:
+    return pd.array(pa.repeat(pa.scalar("", pa.large_string()), length), dtype="str")
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])

@@ -1,5 +1,27 @@
-"""Commands."""
+"""Commands that read, split and exchange annotations."""
+
+import sys
 
 import typer
 
+from mmhandfish.cli import split
+from mmhandfish.cli.options import File, Format, Images, Labels
+from mmhandfish.errors import InputError
+from mmhandfish.progress import say
+
 app = typer.Typer()
+
+
+@app.command()
+def points(file: File, images: Images = None, format: Format = None, labels: Labels = None) -> None:
+    """Show how an annotation file is read: image,label,x,y in pixels, and a summary on standard error."""
+    from mmhandfish.annotations import load_annotations
+
+    annotations = load_annotations(file, images, format=format, labels=labels or ())
+    annotations.write_points(sys.stdout)
+    say(annotations.summary())
+    if annotations.rows.empty and not annotations.skipped.empty:
+        raise InputError(f"{file}: no row can be used")
+
+
+app.add_typer(split.app)

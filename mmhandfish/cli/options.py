@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+File = Annotated[Path, typer.Argument(metavar="FILE", help="Annotations in any supported format.")]
 Images = Annotated[
     Path | None, typer.Option("--images", metavar="DIR", help="The folder of images. Its subfolders are searched too.")
 ]

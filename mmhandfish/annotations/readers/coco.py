@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from mmhandfish.annotations.model import COCO_VERSION, POSITION
-from mmhandfish.annotations.readers.reading import Reading
+from mmhandfish.annotations.readers.reading import Reading, record
 from mmhandfish.errors import InputError
 
 FRAME_KEYS = ["width", "height", *POSITION]
@@ -14,35 +14,63 @@ ROW_KEYS = {"image_id", "category_id", "bbox", "area", "segmentation", "score", 
 
 
 def read_coco(path: Path, coco: dict[str, Any]) -> Reading:
-    info = coco["info"] if isinstance(coco.get("info"), dict) else {}
-    if info.get("mmhandfish_format", COCO_VERSION) > COCO_VERSION:
+    with record(path, "the COCO file"):
+        info = coco["info"] if isinstance(coco.get("info"), dict) else {}
+        newer = info.get("mmhandfish_format", COCO_VERSION) > COCO_VERSION
+        images, annotations = list(coco["images"]), list(coco.get("annotations") or [])
+    if newer:
         raise InputError(f"{path}: written by a newer mmhandfish; upgrade to read it")
-    names = {image["id"]: image["file_name"] for image in coco["images"]}
-    categories = {category["id"]: category for category in coco.get("categories", [])}
-    frames = [
-        {"row": number, "image": image["file_name"], **{key: image.get(key) for key in FRAME_KEYS}}
-        | {"extra": {key: value for key, value in image.items() if key not in ("file_name", *FRAME_KEYS)}}
-        for number, image in enumerate(coco["images"], 1)
-    ]
+    with record(path, "a category"):
+        categories = {str(category["id"]): _category(category) for category in coco.get("categories") or []}
+
+    frames: dict[str, dict[str, Any]] = {}
+    for number, image in enumerate(images, 1):
+        with record(path, f"image {number}"):
+            frame = {"row": number, "image": str(image["file_name"]), **_frame(image)}
+            if frames.setdefault(str(image["id"]), frame)["image"] != frame["image"]:
+                raise ValueError(f"another image has its id, {image['id']}")
+
     rows = []
-    for number, annotation in enumerate(coco.get("annotations", []), 1):
-        category = categories.get(annotation["category_id"], {})
-        row = {
-            "row": number,
-            "point_id": annotation.get("point_id", annotation.get("id")),
-            "image": names.get(annotation["image_id"]),
-            "label": category.get("name"),
-            "outline": annotation.get("segmentation") or None,
-            "score": annotation.get("score"),
-            "extra": {key: value for key, value in annotation.items() if key not in ROW_KEYS},
-        }
-        if annotation.get("point"):
-            row["x"], row["y"] = annotation["point"]
-        if annotation.get("bbox"):
-            x, y, width, height = annotation["bbox"]
-            if width or height or "x" not in row:
-                row |= {"x1": x, "y1": y, "x2": x + width, "y2": y + height}
-        rows.append(row)
-    classes = list(dict.fromkeys(category["name"] for category in categories.values()))
-    exhaustive = bool(info.get("exhaustive", True))
-    return Reading("coco", pd.DataFrame(rows), pd.DataFrame(frames), exhaustive=exhaustive, classes=classes, info=info)
+    for number, annotation in enumerate(annotations, 1):
+        with record(path, f"annotation {number}"):
+            owner = frames.get(str(annotation["image_id"]), {})
+            category = categories.get(str(annotation["category_id"]), {"problem": "its category_id is not listed"})
+            row = {"row": number, "image": owner.get("image"), **category, **_annotation(annotation)}
+            rows.append(row if owner else row | {"problem": "its image_id is not listed"})
+    return Reading(
+        "coco",
+        pd.DataFrame(rows),
+        pd.DataFrame(frames.values()),
+        exhaustive=bool(info.get("exhaustive", True)),
+        classes=list(dict.fromkeys(category["label"] for category in categories.values())),
+        info=info,
+    )
+
+
+def _category(category: dict[str, Any]) -> dict[str, Any]:
+    name, parent = str(category["name"]), category.get("supercategory")
+    return {"label": name, "lineage": f"{parent} > {name}" if parent and parent not in (name, "none") else ""}
+
+
+def _frame(image: dict[str, Any]) -> dict[str, Any]:
+    extra = {key: value for key, value in image.items() if key != "file_name" and key not in FRAME_KEYS}
+    return {key: image[key] for key in FRAME_KEYS if key in image} | {"extra": extra}
+
+
+def _annotation(annotation: dict[str, Any]) -> dict[str, Any]:
+    outline = annotation.get("segmentation") or None
+    row = {
+        "point_id": annotation.get("point_id", annotation.get("id")),
+        "outline": [outline] if isinstance(outline, list) and not isinstance(outline[0], list) else outline,
+        "score": annotation.get("score"),
+        "extra": {key: value for key, value in annotation.items() if key not in ROW_KEYS},
+    }
+    if annotation.get("point"):
+        row["x"], row["y"] = map(float, annotation["point"])
+    if annotation.get("bbox"):
+        x, y, width, height = map(float, annotation["bbox"])
+        if width < 0 or height < 0:
+            row["problem"] = "the box has a negative size"
+        elif width or height or not (outline or "x" in row):
+            row |= {"x1": x, "y1": y, "x2": x + width, "y2": y + height}
+    return row

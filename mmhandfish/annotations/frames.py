@@ -1,0 +1,84 @@
+"""The images that a source names: which they are, where they are stored and how large they are."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mmhandfish.annotations.matching import REFERENCE, as_path, match_images
+from mmhandfish.annotations.numbers import to_numbers
+from mmhandfish.annotations.sizes import image_sizes
+from mmhandfish.annotations.tables import blank_text
+from mmhandfish.errors import InputError
+from mmhandfish.images import list_images
+
+SIZE = ["width", "height"]
+TEXT = {*REFERENCE, "label", "lineage", "problem", "time", "date"}
+OBJECTS = {"outline", "extra", "point_id"}
+LIMITS = {"lat": 90, "lon": 360, "depth": 11_000}  # Other numbers that arrive as text are never in the thousands.
+
+
+def with_columns(table: pd.DataFrame, names: list[str], source: Path) -> pd.DataFrame:
+    """Exactly these columns. Where missing, text is "", objects are None and numbers are NaN."""
+    table = table.reset_index(drop=True)
+    columns = {}
+    for name in names:
+        if name not in table:
+            empty = blank_text(len(table)) if name in TEXT else np.full(len(table), None if name in OBJECTS else np.nan)
+            columns[name] = pd.Series(empty, dtype=int if name == "row" else empty.dtype, copy=False)
+        elif name in TEXT:
+            columns[name] = table[name].astype("str").fillna("")
+        elif name in ("row", "point_id"):
+            columns[name] = table[name]
+        elif name in OBJECTS:
+            columns[name] = table[name].astype(object).where(table[name].notna(), None)
+        else:
+            values = table[name]
+            if not pd.api.types.is_numeric_dtype(values):
+                text = table[["row"]].assign(**{name: values.astype("str").fillna("")})
+                values = to_numbers(text, [name], source, LIMITS.get(name, 0))[name]
+            columns[name] = values.astype(float).mask(np.isinf(values))
+    return pd.DataFrame(columns, copy=False)
+
+
+def distinct_frames(rows: pd.DataFrame, listed: pd.DataFrame | None, source: Path) -> tuple[pd.DataFrame, np.ndarray]:
+    """The distinct images, from the source's own list or else from its rows, and each row's position among them."""
+    if listed is not None:
+        frames = pd.concat([listed, pd.DataFrame({"row": [0], "image": [""]})]).drop_duplicates("image")
+        frame_of = pd.Index(frames["image"].astype("str")).get_indexer(with_columns(rows, ["image"], source)["image"])
+    else:
+        keys = with_columns(rows, [name for name in REFERENCE if name == "image" or name in rows], source)
+        frame_of = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
+        first = np.flatnonzero(np.diff(np.maximum.accumulate(frame_of), prepend=-1))
+        frames = rows.drop(columns=["label", "lineage", "point_id", "problem"], errors="ignore").take(first)
+    names = ["row", *REFERENCE, *SIZE, "lat", "lon", "depth", "altitude", "time", "date", "extra"]
+    frames = with_columns(frames, names, source)
+    frames["image"] = frames["image"].mask(frames["image"] == "", frames["url"])
+    undated = frames["time"].str.fullmatch(r"(\d\d?:.*)?")
+    frames["time"] = frames["time"].mask(undated, (frames.pop("date") + " " + frames["time"]).str.strip())
+    return frames, frame_of
+
+
+def locate(frames: pd.DataFrame, units: str, source: Path, images: Path | None) -> tuple[pd.Series, np.ndarray]:
+    """Each frame's path (missing if not found), and (n, 2) widths and heights: NaN if unknown, 0 if unreadable."""
+    stated = frames[SIZE].to_numpy(float, copy=True)
+    stated[~(stated > 0)] = np.nan
+    if images is None:
+        if units != "pixels" and len(frames):
+            raise InputError(f"{source}: positions are fractions of each image's size: give the images with --images")
+        names = frames["image"].map(as_path).astype("str")
+        repeated = names.duplicated(keep=False) & (frames["deployment"] != "")
+        return names.mask(repeated, frames["deployment"] + "/" + names).mask(names == ""), stated
+
+    matches = match_images(frames, list_images(images), source)
+    names, size = pd.Series(matches, dtype="str"), np.full_like(stated, np.nan)
+    size[names.notna()] = np.array(image_sizes(images, list(filter(None, matches)))).reshape(-1, 2)
+    readable = np.flatnonzero(size[:, 0] > 0)
+    ratio = stated[readable] / size[readable]
+    differs = abs(ratio[:, 0] / ratio[:, 1] - 1) > 0.01 if units == "stated" else (abs(ratio - 1) > 0).any(axis=1)
+    for i in readable[differs]:
+        raise InputError(
+            f"{source}: {names[i]} is {size[i, 0]:.0f}×{size[i, 1]:.0f} px, but was annotated as "
+            f"{stated[i, 0]:.0f}×{stated[i, 1]:.0f}. Use the images that were annotated, neither resized nor rotated"
+        )
+    return names, size

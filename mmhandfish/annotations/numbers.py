@@ -1,0 +1,68 @@
+"""Numbers as people and spreadsheets write them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute
+
+from mmhandfish.errors import InputError
+
+NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
+
+
+def to_numbers(
+    table: pd.DataFrame, names: Sequence[str], path: Path, limit: float, dotted: bool = False
+) -> pd.DataFrame:
+    """Text columns as floats, NaN where blank or not a number. The columns are taken to share one decimal mark.
+
+    Args:
+        table: Has `row`, for messages.
+        limit: The largest believable value, which can tell "12,345" with decimals from one with thousands.
+        dotted: Whether the file may mark thousands with a dot.
+    """
+    if not dotted:
+        try:
+            return pd.DataFrame({name: _cast(table[name]) for name in names}, copy=False)
+        except pa.ArrowInvalid:
+            pass
+    text = pd.concat({name: table[name] for name in names}).str.replace("−", "-")
+    text = text.str.replace("[ \u00a0\u202f'’°]|px$|m$", "", regex=True)
+    for mark, other in ((",", "."), (".", ",")):
+        marked = text[text.str.contains(mark, regex=False) & text.str.fullmatch(r"[-+]?[\d.,]+")]
+        grouped = marked.str.fullmatch(rf"-?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d+)?")
+        if marked.empty or not grouped.all():
+            continue
+        if (_parse(marked.str.replace(mark, "")).abs() > limit).any():
+            continue
+        if text.str.fullmatch(rf"[-\d{mark}]*\{other}\d+").any():
+            text = text.str.replace(mark, "")
+        elif mark == "," or dotted:
+            row, name = table["row"][marked.index[0][1]], marked.index[0][0]
+            raise InputError(
+                f"{path}: row {row}: {name} is '{marked.iloc[0]}', which may have decimals or thousands. "
+                "Save the file without thousands separators, or with another number of decimals"
+            )
+        break
+    values = _parse(text)
+    return pd.DataFrame({name: values[name] for name in names})
+
+
+def not_numbers(text: pd.DataFrame, values: pd.DataFrame) -> pd.Series:
+    """The rows in which a cell holds something, but no number."""
+    wrong = pd.Series(False, text.index)
+    for name in values:
+        missing = values[name].isna()
+        wrong[missing] |= ~text[name][missing].str.lower().isin(NO_VALUE)
+    return wrong
+
+
+def _cast(text: pd.Series) -> pd.Series:
+    cells = pa.array(text.mask(text == ""))
+    return pd.Series(pa.compute.cast(cells, pa.float64()).to_numpy(zero_copy_only=False), text.index)
+
+
+def _parse(text: pd.Series) -> pd.Series:
+    text = text.str.replace(",", ".")
+    return _cast(text.where(text.str.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"), ""))

@@ -1,0 +1,63 @@
+"""ImageCLEFcoral: labels, one per line, and runs, one image per line."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mmhandfish.annotations.model import BOX
+from mmhandfish.annotations.readers.reading import Reading
+from mmhandfish.annotations.tables import HEAD
+
+LABEL = re.compile(r"^[^\s,;]+[ \t,;]+\d+[ \t,;]+[^\s\d,;][^\s,;]*(?:[ \t,;]+-?[\d.]+){5}", re.MULTILINE)
+RUN = re.compile(r"^[^;\n]+; *[^\s;]+ +[\d.eE-]+:-?[\d.]+[x+]", re.MULTILINE)
+
+
+def is_imageclef(text: str) -> bool:
+    return bool(LABEL.search(text[: HEAD // 16]) or RUN.search(text[:HEAD]))
+
+
+def read_imageclef(path: Path, text: str) -> Reading:
+    is_run = RUN.search(text[:HEAD])
+    rows, frames = [], []
+    for number, line in enumerate(text.splitlines(), 1):
+        if line.strip(" \t,;"):
+            try:
+                image, found = _run(line) if is_run else _label(line)
+                frames.append({"row": number, "image": image})
+                rows += [frames[-1] | row for row in found]
+            except ValueError:
+                rows.append({"row": number, "problem": "not an ImageCLEFcoral line"})
+    table = pd.DataFrame(rows)
+    if is_run:
+        return Reading("imageclef", table.assign(point_id=table.index + 1), pd.DataFrame(frames))
+    return Reading("imageclef", table)
+
+
+def _shape(values: list[float]) -> dict[str, Any]:
+    if len(values) < 4:
+        raise ValueError
+    return dict(zip(BOX, values, strict=True)) if len(values) == 4 else {"outline": [values]}
+
+
+def _label(line: str) -> tuple[str, list[dict[str, Any]]]:
+    image, _, label, score, *values = re.findall(r'[^\s,;"]+', line)
+    return image, [{"label": label, "score": float(score), **_shape(list(map(float, values)))}]
+
+
+def _run(line: str) -> tuple[str, list[dict[str, Any]]]:
+    image, *classes = (part.strip() for part in line.split(";"))
+    return image, [row for part in classes if part for row in _detections(*part.split(maxsplit=1))]
+
+
+def _detections(label: str, detections: str = "") -> Iterator[dict[str, Any]]:
+    """Each is "confidence:WxH+x+y", or "confidence:x+y+x+y…" for a polygon."""
+    for detection in filter(str.strip, detections.split(",")):
+        score, geometry = detection.split(":")
+        values = list(map(float, re.split("[x+]", geometry)))
+        if "x" in geometry:
+            width, height, x, y = values
+            values = [x, y, x + width, y + height]
+        yield {"label": label, "score": float(score), **_shape(values)}

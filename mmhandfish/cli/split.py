@@ -1,0 +1,42 @@
+"""The `split` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mmhandfish.cli.options import File, Format, Images, Labels
+from mmhandfish.errors import InputError
+from mmhandfish.progress import say
+
+app = typer.Typer()
+
+
+@app.command()
+def split(
+    file: File,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets train.json and val.json, in COCO format.")],
+    images: Images = None,
+    format: Format = None,
+    labels: Labels = None,
+    val: Annotated[float, typer.Option(help="Validation images: a share, or a number.")] = 0.2,
+    recent: Annotated[float, typer.Option(help="Put this share or number of the latest images in test.json.")] = 0,
+    shots: Annotated[str, typer.Option(metavar="50,100,200", help="Sizes of nested training subsets.")] = "",
+    group: Annotated[str, typer.Option(help="What stays on one side: auto, deployment, time or image.")] = "auto",
+    gap: Annotated[float, typer.Option(help="Frames this many seconds apart, or less, are neighbours.")] = 10,
+    seed: int = 0,
+) -> None:
+    """Split annotations 80:20 with equal class shares, keeping neighbouring frames on one side."""
+    from mmhandfish.annotations import load_annotations
+    from mmhandfish.splits import split_annotations
+
+    sizes = shots.replace(",", " ").split()
+    if not all(size.isdecimal() for size in sizes):
+        raise InputError(f"--shots is '{shots}'; give whole numbers, such as 50,100,200")
+    annotations = load_annotations(file, images, format=format, labels=labels or ())
+    say(annotations.summary())
+    result = split_annotations(
+        annotations, val=val, recent=recent, shots=list(map(int, sizes)), group=group, gap=gap, seed=seed
+    )
+    result.write(out)
+    print(result.summary())
