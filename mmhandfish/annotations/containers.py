@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 import yaml
-from bs4.dammit import UnicodeDammit
 
+from mmhandfish.annotations.tables import decode
 from mmhandfish.errors import InputError
 from mmhandfish.files import read_json
 
@@ -20,10 +20,6 @@ MAX_BYTES = 4 * 10**9
 def _check_size(path: Path, size: int) -> None:
     if size > MAX_BYTES:
         raise InputError(f"{path}: over the limit of {MAX_BYTES // 10**9} GB; export it in parts")
-
-
-def decode(data: bytes) -> str:
-    return (UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "") if data else ""
 
 
 def open_document(path: Path) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from bs4.dammit import UnicodeDammit
 
 from mmhandfish.errors import InputError
 
@@ -19,6 +20,10 @@ MAX_TITLE_ROWS = 100
 HEAD = 1 << 17  # characters searched for the header
 SEPARATORS = ",;\t|"
 Aliases = Mapping[str, Sequence[str]]  # our name for a column, then the headings it may have, best first
+
+
+def decode(data: bytes) -> str:
+    return (UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "") if data else ""
 
 
 def heading(cell: str) -> str:

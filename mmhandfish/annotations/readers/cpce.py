@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from mmhandfish.annotations.containers import decode
 from mmhandfish.annotations.readers.reading import Reading
+from mmhandfish.annotations.tables import decode
 from mmhandfish.errors import InputError
 
 COUNT_LINE = 5  # after the header and four corners
