@@ -6,9 +6,9 @@ Between `fusion`'s first and last lines, images are (height, width, 3) float32 B
 import cv2
 import numpy as np
 
-from mmhandfish.enhancement.rayleigh import FLAT
+from mmhandfish.enhancement.stretch import stretch
 
-SIGMA = 5  # px, of the blur that sharpening subtracts
+SIGMA = 20  # px, of the blur that sharpening subtracts
 COARSEST = 16  # px: pyramids stop when the short side is no longer than this
 REGULARISER = 0.1
 
@@ -29,9 +29,9 @@ def fusion(image: np.ndarray) -> np.ndarray:
 def _white_balance(image: np.ndarray) -> np.ndarray:
     """Restore red from green, then give the channels the same mean."""
     planes = _, green, red = [plane * np.float32(1 / 255) for plane in cv2.split(image)]
-    red += (cv2.mean(green)[0] - cv2.mean(red)[0]) * (1 - red) * green
+    red += (green.mean() - red.mean()) * (1 - red) * green
     red.clip(0, 1, out=red)
-    means = [cv2.mean(plane)[0] for plane in planes]
+    means = [plane.mean() for plane in planes]
     for plane, mean in zip(planes, means, strict=True):
         plane *= sum(means) / 3 / mean if mean else 1
         plane.clip(0, 1, out=plane)
@@ -42,10 +42,7 @@ def _sharpen(image: np.ndarray) -> np.ndarray:
     """The mean of the image and its detail. One stretch serves all channels, so that it adds no colour cast."""
     detail = cv2.GaussianBlur(image, (6 * SIGMA + 1,) * 2, SIGMA)
     np.subtract(image, detail, out=detail)
-    low, high = float(detail.min()), float(detail.max())
-    if high - low <= FLAT:
-        return image.copy()
-    return cv2.addWeighted(image, 0.5, detail, 0.5 / (high - low), -0.5 * low / (high - low), dst=detail)
+    return cv2.addWeighted(image, 0.5, detail, 0.5, 0, dst=detail) if stretch(detail) else image.copy()
 
 
 def _weight(image: np.ndarray) -> np.ndarray:

@@ -3,9 +3,10 @@
 import cv2
 import numpy as np
 
+from mmhandfish.enhancement.stretch import stretch
+
 ALPHA = 0.4  # the distribution's mode, on [0, 1]
 LEVELS = np.arange(256) / 255
-FLAT = 1e-4  # a smaller spread is rounding noise, which must not be stretched
 
 
 def rayleigh(image: np.ndarray) -> np.ndarray:
@@ -17,7 +18,7 @@ def rayleigh(image: np.ndarray) -> np.ndarray:
     tables = np.stack([_table(share, gain) for share, gain in zip(shares, gains, strict=True)], axis=1)
     hue, *planes = cv2.split(cv2.cvtColor(cv2.LUT(image, tables[None].astype(np.float32)), cv2.COLOR_BGR2HSV))
     for plane in planes:
-        _stretch(plane)
+        stretch(plane)
     return cv2.convertScaleAbs(cv2.cvtColor(cv2.merge([hue, *planes]), cv2.COLOR_HSV2BGR), alpha=255)
 
 
@@ -36,13 +37,3 @@ def _table(share: np.ndarray, gain: float) -> np.ndarray:
     below = share[~upper].sum()
     cdf = np.where(upper, (rank - below) / (1 - below), rank / below).clip(0, 1)
     return (upper + np.sqrt(-2 * ALPHA**2 * np.log1p(cdf * np.expm1(-1 / (2 * ALPHA**2))))) / 2
-
-
-def _stretch(plane: np.ndarray) -> None:
-    """Map the 1st and 99th percentiles to 0 and 1, in place."""
-    ordered = np.sort(plane, axis=None)  # vectorised, and faster than np.percentile's partitions
-    low, high = ordered[[round(q * (plane.size - 1)) for q in (0.01, 0.99)]]
-    if high - low > FLAT:
-        plane -= low
-        plane /= high - low
-        plane.clip(0, 1, out=plane)
