@@ -1,0 +1,165 @@
+"""Train the two classifiers, detect with them, and score the first. The model lives in memory only."""
+
+import hashlib
+import zlib
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+
+import numpy as np
+from sklearn.decomposition import PCA
+from sklearn.metrics import precision_recall_curve
+from sklearn.model_selection import cross_val_predict
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from mmhandfish.annotations import Annotations
+from mmhandfish.annotations.model import BOX
+from mmhandfish.classical.features import patch_features
+from mmhandfish.classical.grid import cut_boxes, cut_tiles, join_tiles, tiles_inside
+from mmhandfish.detections import Detections
+from mmhandfish.enhancement import check_method, enhance
+from mmhandfish.errors import InputError
+from mmhandfish.files import fingerprint
+from mmhandfish.images import read_image
+from mmhandfish.progress import progress
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Settings:
+    tile_model: str = "knn"  # or "bayes"
+    box_model: str = "knn"  # or "bayes", or "statistical": drawn from the class frequencies
+    pca: bool = False  # keep the components that hold 95% of the variance
+    k: int = 15
+    tile: int = 12  # px
+    threshold: float | None = None  # on a tile's score; None takes the best F1 in cross-validation
+    min_tiles: int = 4  # in a detection
+    samples: int = 10_000  # training tiles, half of them inside boxes
+    enhance: str | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.tile_model not in ("knn", "bayes"):
+            raise InputError(f"unknown tile model {self.tile_model!r}: choose knn or bayes")
+        if self.box_model not in ("knn", "bayes", "statistical"):
+            raise InputError(f"unknown box model {self.box_model!r}: choose knn, bayes or statistical")
+        if self.enhance:
+            check_method(self.enhance)
+
+
+class ClassicalDetector:
+    """A `Detector`, trained on construction from boxes and their images."""
+
+    def __init__(self, annotations: Annotations, settings: Settings | None = None) -> None:
+        self.settings = settings = settings or Settings()
+        self.classes = list(annotations.classes)
+        tiles, inside, weights, boxes, labels = _training_set(annotations, settings)
+        if min(inside.sum(), (~inside).sum()) < FOLDS:
+            raise InputError(
+                f"{annotations.source}: training needs {FOLDS} tiles of {settings.tile} px inside boxes and "
+                f"{FOLDS} outside, not {inside.sum()} and {(~inside).sum()}"
+            )
+        self.tile_model = _classifier(settings.tile_model, settings, len(tiles) // 2).fit(tiles, inside)
+        self.threshold = settings.threshold or _best_threshold(self.tile_model, tiles, inside, weights)
+        self.frequencies = np.bincount(labels, minlength=len(self.classes)) / len(labels)
+        self.box_model = None
+        if settings.box_model != "statistical" and self.frequencies.max() < 1:
+            self.box_model = _classifier(settings.box_model, settings, len(boxes)).fit(boxes, labels)
+        data = [hashlib.sha256(array.tobytes()).hexdigest() for array in (tiles, inside, boxes, labels)]
+        self.fingerprint = fingerprint([asdict(settings), self.threshold, self.classes, data])
+
+    def __call__(self, image: np.ndarray) -> Detections:
+        """A detection's score is its tiles' mean score times the probability of its class."""
+        image = _prepare(image, self.settings)
+        boxes, scores = join_tiles(self.tile_scores(image), self.threshold, self.settings.tile, self.settings.min_tiles)
+        boxes = np.minimum(boxes, image.shape[1::-1] * 2)
+        if self.box_model is None or not len(boxes):
+            # Seeded by the image, so that a resumed scan draws the same labels.
+            generator = np.random.default_rng([self.settings.seed, zlib.crc32(image.tobytes())])
+            labels = generator.choice(len(self.classes), len(boxes), p=self.frequencies)
+            return Detections(boxes, scores * self.frequencies[labels], labels)
+        chances = self.box_model.predict_proba(patch_features(cut_boxes(image, boxes)))
+        return Detections(boxes, scores * chances.max(axis=1), self.box_model.classes_[chances.argmax(axis=1)])
+
+    def tile_scores(self, image: np.ndarray) -> np.ndarray:
+        """(rows, columns) scores in [0, 1] of a uint8 BGR image that is already enhanced."""
+        tiles = cut_tiles(image, self.settings.tile)
+        features = patch_features(tiles.reshape(-1, *tiles.shape[2:]))
+        return self.tile_model.predict_proba(features)[:, 1].reshape(tiles.shape[:2])
+
+
+def score_tiles(detector: ClassicalDetector, truth: Annotations) -> dict[str, float]:
+    """Accuracy, precision and recall of "inside a box" over all the tiles of `truth`, and the share that are."""
+    counts = np.zeros(4, int)
+    for image, boxes, _ in _frames(truth, detector.settings, "Scoring tiles"):
+        found = detector.tile_scores(image) >= detector.threshold
+        counts += np.bincount((2 * tiles_inside(boxes, found.shape, detector.settings.tile) + found).ravel(), None, 4)
+    rejected, false, missed, hit = counts.tolist()
+    total = rejected + false + missed + hit
+    return {
+        "accuracy": (hit + rejected) / total,
+        "precision": hit / max(hit + false, 1),
+        "recall": hit / max(hit + missed, 1),
+        "inside": (hit + missed) / total,
+        "tiles": total,
+        "threshold": detector.threshold,
+    }
+
+
+def _prepare(image: np.ndarray, settings: Settings) -> np.ndarray:
+    return enhance(image, settings.enhance) if settings.enhance else image
+
+
+def _frames(annotations: Annotations, settings: Settings, description: str) -> Iterator[tuple[np.ndarray, ...]]:
+    """Each frame's enhanced image, (n, 4) boxes and (n,) class indices."""
+    source, rows = annotations.source, annotations.rows
+    if annotations.images is None:
+        raise InputError(f"{source}: the classical baseline needs the images; give --images DIR")
+    if rows.empty or rows["x1"].isna().any():
+        raise InputError(f"{source}: every annotation needs a box; `mmhandfish convert` makes them from points")
+    if not annotations.exhaustive:
+        raise InputError(f"{source}: these are sample points, so the tiles outside them are not known to be background")
+    boxes = rows[BOX].to_numpy(float)
+    labels = rows["label"].map({name: index for index, name in enumerate(annotations.classes)}).to_numpy(int)
+    groups = rows.groupby("image").indices
+    with progress(description, len(annotations.frames)) as advance:
+        for name in annotations.frames.index:
+            own = groups.get(name, [])
+            yield _prepare(read_image(annotations.images / name), settings), boxes[own], labels[own]
+            advance()
+
+
+def _training_set(annotations: Annotations, settings: Settings) -> list[np.ndarray]:
+    """The sampled tiles' features, whether each is inside a box and how many tiles it stands for; then the boxes'
+    features and class indices. Every image gives an equal share, so that rare animals are not swamped by seafloor.
+    """
+    generator = np.random.default_rng(settings.seed)
+    sources = {True: annotations.rows["image"].nunique(), False: len(annotations.frames)}
+    tile_parts, box_parts = [], []
+    for image, boxes, labels in _frames(annotations, settings, "Training"):
+        tiles = cut_tiles(image, settings.tile)
+        inside = tiles_inside(boxes, tiles.shape, settings.tile)
+        for kind, images in sources.items():
+            if len(cells := np.argwhere(inside == kind)):
+                rows, columns = generator.permutation(cells)[: -(-settings.samples // (2 * images))].T
+                weights = np.full(len(rows), len(cells) / len(rows))
+                tile_parts.append((patch_features(tiles[rows, columns]), inside[rows, columns], weights))
+        if len(boxes):
+            box_parts.append((patch_features(cut_boxes(image, boxes)), labels))
+    return [np.concatenate(column) for parts in (tile_parts, box_parts) for column in zip(*parts, strict=True)]
+
+
+def _classifier(name: str, settings: Settings, most_neighbours: int) -> Pipeline:
+    neighbours = KNeighborsClassifier(min(settings.k, most_neighbours), algorithm="brute")
+    reduce = PCA(0.95, svd_solver="full") if settings.pca else "passthrough"
+    return make_pipeline(StandardScaler(), reduce, neighbours if name == "knn" else GaussianNB())
+
+
+def _best_threshold(model: Pipeline, features: np.ndarray, inside: np.ndarray, weights: np.ndarray) -> float:
+    """The threshold with the best F1 on held-out tiles. Folds are runs of images, as the tiles are in image order."""
+    scores = cross_val_predict(model, features, inside, cv=FOLDS, method="predict_proba")[:, 1]
+    precision, recall, thresholds = precision_recall_curve(inside, scores, sample_weight=weights)
+    return float(thresholds[np.argmax((precision * recall / np.maximum(precision + recall, 1e-12))[:-1])])
