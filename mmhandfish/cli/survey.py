@@ -43,3 +43,35 @@ def scan(
     )
     if result:
         say(result.summary())
+
+
+@app.command()
+def fuse(
+    scans: Annotated[list[Path], typer.Argument(help="Two or more results folders, or their detections.json.")],
+    out: Out,
+    method: Annotated[
+        str, typer.Option(help="wbf averages overlapping boxes, nms keeps the best of them, union keeps them all.")
+    ] = "wbf",
+    threshold: Annotated[
+        list[float] | None,
+        typer.Option(min=0, max=1, help="Lowest score to take. Repeat it for each scan.", show_default="0; union 0.1"),
+    ] = None,
+    weight: Annotated[list[float] | None, typer.Option(help="A scan's say in wbf. Repeat it for each scan.")] = None,
+    iou: Annotated[float, typer.Option(min=0, max=1, help="Boxes that overlap by more are one object.")] = 0.55,
+    images: Annotated[Path | None, typer.Option(help="The frames, if they have moved since the scans.")] = None,
+    exact_positions: ExactPositions = False,
+) -> None:
+    """Combine several models' scans of the same frames."""
+    from mmhandfish.survey.fuse import fuse
+
+    result = fuse(
+        scans,
+        out,
+        method=method,
+        thresholds=threshold or (),
+        weights=weight or (),
+        iou=iou,
+        images=images,
+        exact_positions=exact_positions,
+    )
+    say(result.summary())

@@ -82,12 +82,6 @@ def _match_frames(truth: Annotations, scan: Scan) -> np.ndarray:
             match_images(references, [*scan.frames.index, *scan.failed], truth.source)
         )
         rows = np.where((rows >= 0) | np.isin(loose, rows), rows, loose)
-        for first in np.flatnonzero(pd.Index(rows).duplicated(keep=False) & (rows >= 0))[:1]:
-            one, other, *_ = names[rows == rows[first]]
-            raise InputError(
-                f"{scan.source}: {scan.frames.index[rows[first]]} could be {one} or {other} of {truth.source}. "
-                "Scan the folder that holds both"
-            )
     if (rows < 0).all():
         raise InputError(f"{scan.source}: none of the frames of {truth.source}, such as {names[0]}, was scanned")
     return rows

@@ -26,7 +26,7 @@ def write_plots(path: Path, pairing: Pairing, result: Evaluation) -> None:
     points = [point for point in operating_points(pairing, np.linspace(0, 1, 201)) if point.detections]
     for measure in ("Precision", "Recall", "F1"):
         sweep.plot([p.threshold for p in points], [getattr(p, measure.lower()) for p in points], label=measure)
-    sweep.axvline(result.threshold, color="grey", linestyle=":", label=f"Threshold {result.threshold:.3f}")
+    sweep.axvline(result.threshold, color="grey", linestyle=":", label="Threshold used")
     sweep.set(title="Choosing a threshold", xlabel="Score threshold", ylabel="%", xlim=(0, 1))
 
     animals, best = pairing.per_frame()

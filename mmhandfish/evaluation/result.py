@@ -43,7 +43,7 @@ class Evaluation:
             f"AP50          {self.ap50:5.1f}\n"
             f"COCO AP       {self.ap:5.1f}\n"
             f"Frames found  {self.frames_found:5.1f}  (% of occupied frames, when 5% of empty ones are flagged)\n"
-            f"Precision     {self.precision:5.1f}  at threshold {self.threshold:.3f} ({origin})\n"
+            f"Precision     {self.precision:5.1f}  at threshold {_floor(self.threshold)} ({origin})\n"
             f"Recall        {self.recall:5.1f}\n"
             f"{self.overall.animals:,} animals in {self.frames:,} frames, of which {self.empty_frames:,} are empty",
             _scores_table("Class", self.classes + [self.overall] * (len(self.classes) > 1)),
@@ -59,7 +59,7 @@ class Evaluation:
     def _review(self) -> str:
         survey = self.projection
         rows = [
-            (f"{e.target}%", f"{e.threshold:.3f}" if e.threshold else "not reached", e.frames, e.survey_frames)
+            (f"{e.target}%", _floor(e.threshold) if e.threshold else "not reached", e.frames, e.survey_frames)
             for e in self.effort
         ]
         headings = ["To find", "Threshold", "Frames to look at"]
@@ -68,8 +68,13 @@ class Evaluation:
         return (
             f"{_table([*headings, f'In a survey of {survey.frames:,}'], rows)}\n\n"
             f"If {survey.occupied:,} of a survey's {survey.frames:,} frames hold an animal, expect "
-            f"{survey.expected:.1f} of them in the top {survey.top} frames (95% interval {survey.low} to {survey.high})."
+            f"{survey.expected:.1f} of them in the top {survey.top} (95% interval {survey.low} to {survey.high})."
         )
+
+
+def _floor(threshold: float) -> str:
+    """Rounded down, so that typing it back in keeps the same detections."""
+    return f"{threshold:.6f}"[:-3]
 
 
 def _scores_table(heading: str, scores: Sequence[Scores]) -> str:

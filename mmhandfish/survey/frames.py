@@ -1,10 +1,11 @@
 """Decode a survey's frames in background threads, ahead of whatever uses them."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
+
+import cv2
 
 from mmhandfish.detections import Detections
 from mmhandfish.errors import InputError
@@ -33,7 +34,7 @@ def ahead(
 
     Only one item per thread is loaded in advance, so memory does not depend on the number of items.
     """
-    threads = threads or min(MAX_THREADS, os.cpu_count() or 1)
+    threads = threads or min(MAX_THREADS, cv2.getNumberOfCPUs())
 
     def attempt(item: Item) -> tuple[Item, Loaded | InputError | OSError]:
         try:

@@ -46,8 +46,9 @@ class Journal:
         with self.own.open("ab") as file:
             file.write(json.dumps([frame.name, frame_stamp, *frame[1:4], found]).encode() + b"\n")
 
-    def refresh(self) -> None:
-        """Take in the lines that any process has added since the last call."""
+    def refresh(self) -> int:
+        """Take in the lines that any process has added since the last call, and return how many frames that is."""
+        before = self.done
         for path in self.folder.glob("*.jsonl"):
             self.read_to.setdefault(path, 0)
         for number, (path, offset) in enumerate(self.read_to.items()):
@@ -61,6 +62,7 @@ class Journal:
                         self.done += 1
                     offset += len(line)
             self.read_to[path] = offset
+        return self.done - before
 
     def _new_frame(self, line: bytes) -> int | None:
         """The index of the line's frame, if that frame is wanted, unchanged and not yet known."""

@@ -1,13 +1,37 @@
 """Where frames were taken."""
 
+from bisect import bisect_left
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image
 
-from mmhandfish.survey.frames import Position
+from mmhandfish.errors import InputError
+from mmhandfish.progress import say
+from mmhandfish.survey.frames import Frame, Position
 
 EARTH_RADIUS = 6_371_000  # metres
+
+
+def frame_placer(table: Path | None, names: list[str]) -> Callable[[Frame], Frame]:
+    """A function that gives a frame its position from `table`, if it has one there. `names` are all frames, sorted."""
+    if table is None:
+        return lambda frame: frame
+    from mmhandfish.annotations import read_positions
+
+    positions = read_positions(table, names)[["lat", "lon"]].to_numpy(float)
+    known = ~np.isnan(positions).any(axis=1)
+    if not known.any():
+        raise InputError(f"{table}: no position for any of the frames, such as {names[0]}")
+    if not known.all():
+        say(f"{table} has no position for {(~known).sum():,} of {len(names):,} frames, such as {names[known.argmin()]}")
+
+    def place(frame: Frame) -> Frame:
+        index = bisect_left(names, frame.name)
+        return frame._replace(position=tuple(positions[index].tolist())) if known[index] else frame
+
+    return place
 
 
 def exif_position(path: Path) -> Position | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -10,6 +11,8 @@ from mmhandfish import __version__
 from mmhandfish.files import atomic
 from mmhandfish.survey import writers
 from mmhandfish.survey.frames import Frame
+from mmhandfish.survey.report import write_report
+from mmhandfish.survey.sightings import group_sightings, grouped_count
 from mmhandfish.survey.store import stored
 
 FORMAT_VERSION = 1
@@ -61,15 +64,21 @@ def write_results(
     with stored(frames, classes) as store, ExitStack() as swaps, ExitStack() as files:
 
         def create(name: str, encoding: str = "utf-8") -> TextIO:
+            for abandoned in out.glob(f".{Path(name).stem}.[0-9]*{Path(name).suffix}"):
+                abandoned.unlink(missing_ok=True)  # half written by a process that was killed
             temporary = swaps.enter_context(atomic(out / name))
             return files.enter_context(temporary.open("w", encoding=encoding, errors="backslashreplace", newline=""))
 
-        sightings: dict[int, int] = {}
+        best = list(islice(store.detections(ranked=True), grouped_count(store.frame_count)))
+        groups = group_sightings(best, images)
+        sightings = {row.id: number for number, group in enumerate(groups, 1) for row in group}
         writers.write_coco(create(DETECTIONS), store, sightings, info)
-        writers.write_ranked(create(RANKED), store, sightings)
+        # Excel needs a byte-order mark to read accents. Some scripts trip over it, so plain names go without.
+        writers.write_ranked(create(RANKED, "utf-8" if store.ascii else "utf-8-sig"), store, sightings)
         writers.write_viame(create(VIAME), store)
+        write_report(create(REPORT), store, groups, images, failed, exact_positions)
         if store.located:
             writers.write_geojson(create(GEOJSON), store, sightings)
-        else:
-            (out / GEOJSON).unlink(missing_ok=True)
+    if not store.located:
+        (out / GEOJSON).unlink(missing_ok=True)
     return ScanResult(out, store.frame_count, store.detection_count, failed)

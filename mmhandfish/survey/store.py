@@ -40,6 +40,7 @@ class Store:
     def __init__(self, database: sqlite3.Connection, frames: Iterable[Frame], classes: list[str]) -> None:
         self.database, self.classes = database, classes
         self.frame_count = self.detection_count = self.located = 0
+        self.ascii = "".join(classes).isascii()  # and so is every frame's name
         database.execute("CREATE TABLE frames (id INTEGER PRIMARY KEY, name, width, height, lat, lon, best)")
         database.execute("CREATE TABLE found (id INTEGER PRIMARY KEY, frame, label, score, x1, y1, x2, y2)")
         for frame in frames:
@@ -52,6 +53,7 @@ class Store:
         self.frame_count += 1
         self.detection_count += len(scores)
         self.located += frame.position is not None
+        self.ascii &= frame.name.isascii()
         name = frame.name.encode(errors="surrogatepass")  # file names need not be valid UTF-8
         self.database.execute(
             "INSERT INTO frames VALUES (NULL, ?, ?, ?, ?, ?, ?)",
