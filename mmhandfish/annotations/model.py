@@ -9,10 +9,10 @@ import pandas as pd
 
 from mmhandfish.annotations.geometry import outline_area
 from mmhandfish.annotations.labels import label_paths, rename_labels
+from mmhandfish.annotations.tables import without_formulas
 
 BOX = ["x1", "y1", "x2", "y2"]
 POSITION = ["lat", "lon", "depth", "altitude", "time", "deployment"]
-FORMULA = ("=", "+", "-", "@")
 COCO_VERSION = 1  # of the keys that we add to COCO files
 
 
@@ -99,11 +99,10 @@ class Annotations:
         }
 
     def write_points(self, file: TextIO) -> None:
-        """CSV of image, label, x, y. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-        table = self.rows[["image", "label", "x", "y"]].round(3)
-        for name in ("image", "label"):
-            table[name] = table[name].mask(table[name].str.startswith(FORMULA), "'" + table[name])
-        table.to_csv(file, index=False, lineterminator="\n")
+        """CSV of image, label, x, y."""
+        without_formulas(self.rows[["image", "label", "x", "y"]].round(3)).to_csv(
+            file, index=False, lineterminator="\n"
+        )
 
     def summary(self) -> str:
         """Counts per class, images not found, and rows skipped and why."""

@@ -119,6 +119,15 @@ class Table:
         return pd.concat([cells, padded.rename(columns=str)[list(cells)]]).sort_index()
 
 
+def without_formulas(table: pd.DataFrame) -> pd.DataFrame:
+    """Put an apostrophe before text, but not before numbers, that a spreadsheet would run as a formula."""
+    escaped = {}
+    for name, text in table.select_dtypes("str").items():
+        formula = text.str.match(r"\s*[-=+@]", na=False) & ~text.str.fullmatch(r"-[\d.]+(e[-+]?\d+)?", na=False)
+        escaped[name] = text.mask(formula, "'" + text)
+    return table.assign(**escaped)
+
+
 def blank_text(length: int) -> pd.api.extensions.ExtensionArray:
     return pd.array(pa.repeat(pa.scalar("", pa.large_string()), length), dtype="str")
 

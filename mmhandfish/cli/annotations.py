@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from mmhandfish.cli import split
+from mmhandfish.cli import split, squidle
 from mmhandfish.cli.options import File, Format, Images, Labels
 from mmhandfish.errors import InputError
 from mmhandfish.progress import say
@@ -25,3 +25,4 @@ def points(file: File, images: Images = None, format: Format = None, labels: Lab
 
 
 app.add_typer(split.app)
+app.add_typer(squidle.app, name="squidle")

@@ -24,7 +24,7 @@ def _aliases(**columns: str) -> dict[str, list[str]]:
 
 
 FRAME = _aliases(
-    image="image imagename imagefile imagefilename imagepath filename file filepath path photo photoname picture "
+    image="localimage image imagename imagefile imagefilename imagepath filename file filepath path photo photoname picture "
     "pointmediakey mediakey pointmediapathbest",
     url="pointmediapathbest mediapathbest pathbest",
     lat="pointposelat poselat lat latitude imagelatitude decimallatitude",
@@ -48,7 +48,7 @@ PLAIN = FRAME | _aliases(
     score="score",
 )
 SQUIDLE = FRAME | _aliases(
-    image="pointmediakey mediakey pointmediapathbest mediapathbest",
+    image="localimage pointmediakey mediakey pointmediapathbest mediapathbest",
     label="labelname labellineagenames labelid",
     x="pointx",
     y="pointy",
