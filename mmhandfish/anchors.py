@@ -68,7 +68,7 @@ def fit_anchors(sizes: np.ndarray, seed: int = 0) -> dict[str, Any]:
         return float(np.mean(-((1 - overlaps) ** 2) * np.log(overlaps), dtype=float))
 
     bounds = [RATIO_BOUNDS, *[SCALE_BOUNDS] * 3]
-    return generator(differential_evolution(loss, bounds, tol=1e-3, atol=1e-7, polish=False, rng=seed).x)
+    return generator(differential_evolution(loss, bounds, tol=1e-5, atol=1e-9, polish=False, rng=seed).x)
 
 
 def training_sizes(
