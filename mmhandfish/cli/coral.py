@@ -53,10 +53,12 @@ def quality(
 
     if out and out.suffix.lower() != ".csv":
         raise InputError(f"{out}: the table's name must end in .csv")
-    table = measure_folder(images, [RAW, *METHODS] if compare else [RAW], pristine, workers)
+    journal = out.with_name(f".{out.name}.journal") if out else None
+    table = measure_folder(images, [RAW, *METHODS] if compare else [RAW], pristine, workers, journal)
     text = table.assign(image=table["image"].map(as_text)).to_csv(index=False, float_format="%.4f", lineterminator="\n")
-    if out:
+    if out and journal:
         write_text(out, text)
+        journal.unlink()
     else:
         print(text, end="")
     means = table.groupby("method", sort=False).mean(numeric_only=True).rename_axis(None)

@@ -7,6 +7,7 @@ from mmhandfish.enhancement.stretch import stretch
 
 ALPHA = 0.4  # the distribution's mode, on [0, 1]
 LEVELS = np.arange(256) / 255
+STRIP = 32  # rows converted at a time, so that the intermediate copies stay in the CPU's cache
 
 
 def rayleigh(image: np.ndarray) -> np.ndarray:
@@ -15,11 +16,16 @@ def rayleigh(image: np.ndarray) -> np.ndarray:
     shares = counts / counts.sum(axis=1, keepdims=True)
     means = shares @ LEVELS
     gains = np.divide(np.median(means), means, out=np.ones(3), where=means > 0)
-    tables = np.stack([_table(share, gain) for share, gain in zip(shares, gains, strict=True)], axis=1)
-    hue, *planes = cv2.split(cv2.cvtColor(cv2.LUT(image, tables[None].astype(np.float32)), cv2.COLOR_BGR2HSV))
-    for plane in planes:
+    tables = np.dstack([_table(*channel) for channel in zip(shares, gains, strict=True)]).astype(np.float32)
+    planes, result = np.empty((3, *image.shape[:2]), np.float32), np.empty_like(image)
+    strips = [slice(top, top + STRIP) for top in range(0, len(image), STRIP)]
+    for rows in strips:
+        planes[:, rows] = cv2.split(cv2.cvtColor(cv2.LUT(image[rows], tables), cv2.COLOR_BGR2HSV))
+    for plane in planes[1:]:
         stretch(plane)
-    return cv2.convertScaleAbs(cv2.cvtColor(cv2.merge([hue, *planes]), cv2.COLOR_HSV2BGR), alpha=255)
+    for rows in strips:
+        result[rows] = cv2.convertScaleAbs(cv2.cvtColor(cv2.merge(list(planes[:, rows])), cv2.COLOR_HSV2BGR), alpha=255)
+    return result
 
 
 def _table(share: np.ndarray, gain: float) -> np.ndarray:

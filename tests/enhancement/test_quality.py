@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from mmhandfish.cli.coral import app
 from mmhandfish.enhancement import enhance
 from mmhandfish.enhancement.naturalness import brisque, fit_pristine, niqe
-from mmhandfish.enhancement.quality import measure
+from mmhandfish.enhancement.quality import measure, measure_folder
 from mmhandfish.enhancement.underwater import uciqe, uiqm
 from mmhandfish.errors import InputError
 from mmhandfish.images import write_image
@@ -71,3 +71,17 @@ def test_the_command_compares_methods_and_keeps_names_as_text(tmp_path, murky):
     assert table.index.tolist() == ["raw", "rd", "fusion"] and set(table["image"]) == {"'=1+1.png"}
     assert table.loc["rd"].drop("image").to_dict() == pytest.approx(measure(enhance(image, "rd")), abs=1e-4)
     assert "broken.png" in result.stderr
+
+
+def test_an_interrupted_job_measures_only_what_is_left(tmp_path, murky, monkeypatch):
+    for seed in range(3):
+        write_image(tmp_path / f"{seed}.png", murky(seed))
+    journal = tmp_path / "journal"
+    whole = measure_folder(tmp_path, workers=1, journal=journal)
+    journal.write_bytes(journal.read_bytes()[:-20])
+    measured = []
+    monkeypatch.setattr("mmhandfish.enhancement.quality.measure", lambda *args: measured.append(args) or measure(*args))
+    assert measure_folder(tmp_path, workers=1, journal=journal).equals(whole)
+    assert len(measured) == 1
+    assert measure_folder(tmp_path, workers=1, journal=journal).equals(whole)
+    assert len(measured) == 1
