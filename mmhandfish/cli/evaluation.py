@@ -1,6 +1,7 @@
 """Commands that score detections."""
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -39,7 +40,9 @@ def evaluate(
     """Score detections, and say how many frames must be looked at to find the animals."""
     from mmhandfish.evaluation import evaluate
 
-    out = out or (detections if detections.is_dir() else detections.parent)
+    if out is None:
+        out = detections if detections.is_dir() else detections.parent
+        plots = plots and os.access(out, os.W_OK)  # someone else's results can be scored too
     result = evaluate(
         truth,
         detections,

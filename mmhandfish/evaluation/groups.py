@@ -38,6 +38,7 @@ def _from_table(path: Path, names: pd.Index) -> list[str]:
     if table is None:
         raise InputError(f"{path}: no header with the columns image and region")
     rows = table.read(COLUMNS).fillna("").assign(url="", deployment="")
+    rows["group"] = rows["group"].groupby(rows["group"].str.casefold()).transform("first")  # Reef and reef
     groups: dict[str, str] = {}
     for row, name, group in zip(rows["row"], match_images(rows, names.tolist(), path), rows["group"], strict=True):
         if name and group and groups.setdefault(name, group) != group:

@@ -86,7 +86,7 @@ def combine(found: Sequence[Detections], method: str, iou: float, weights: Seque
         return Detections(boxes, scores, labels)
     if method == "nms":
         sized = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
-        kept = np.asarray(cv2.dnn.NMSBoxesBatched(sized.tolist(), scores.tolist(), labels.tolist(), 0, iou), int)
+        kept = sorted(cv2.dnn.NMSBoxesBatched(sized.tolist(), scores.tolist(), labels.tolist(), 0, iou))
         return Detections(boxes[kept], scores[kept], labels[kept])
 
     from mmdet.models.utils import weighted_boxes_fusion

@@ -62,6 +62,7 @@ def scan(
         if rank > 0:
             journal = Journal(journal_folder, folder, names[rank::size])
             _search(detector, journal, range(len(journal.names)), threads, f"Scanning (process {rank})", _ignore)
+            say(f"Process {rank} has finished its share. Process 0 writes the results")
             return None
 
         if any(path != journal_folder for path in out.glob(f"{JOURNALS}/*")) and not journal_folder.is_dir():

@@ -179,7 +179,7 @@ def test_breakdown(example, tmp_path):
         image["deployment"] = image["file_name"][0]
     example[0].write_text(json.dumps(document))
     assert groups("folder") == groups("deployment") == [("n", 2, 50, 50), ("s", 1, 100, 100)]
-    (tmp_path / "regions.csv").write_text("My regions\n\nImage;Region\nn/1;Reef\ns/2.jpg;Reef\n")
+    (tmp_path / "regions.csv").write_text("My regions\n\nImage;Region\ns/2.jpg;Reef\nn/1;reef\n")
     assert groups(tmp_path / "regions.csv") == [("(none)", 1, 50, 100), ("Reef", 2, 100, 50)]
     with pytest.raises(InputError, match="expected 'deployment'"):
         groups("colour")

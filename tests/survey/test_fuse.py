@@ -75,7 +75,7 @@ def test_the_command_writes_what_scan_writes(survey, tmp_path):
     arguments = ["fuse", tmp_path / "a", tmp_path / "b/detections.json", "--out", tmp_path / "out", "--method", "nms"]
     assert CliRunner().invoke(app, list(map(str, arguments))).exit_code == 0
     for name in ("report.html", "detections.geojson"):
-        assert len((tmp_path / "out" / name).read_text()) == len((tmp_path / "b" / name).read_text())
+        assert (tmp_path / "out" / name).read_text() == (tmp_path / "b" / name).read_text()
     assert rows(tmp_path / "out") == rows(tmp_path / "b")
     with pytest.raises(InputError, match="replace one of the scans"):
         fuse([tmp_path / "a", tmp_path / "b"], tmp_path / "a")
