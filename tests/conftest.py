@@ -20,3 +20,63 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip("no CUDA GPU")
+
+
+@pytest.fixture(scope="session")
+def tiny_data(tmp_path_factory):
+    """Generated 96×64 frames with red novel squares and blue or green base squares, as COCO with outlines."""
+    import numpy as np
+
+    from mmhandfish.files import write_json
+    from mmhandfish.images import write_image
+
+    folder = tmp_path_factory.mktemp("tiny")
+    rng = np.random.default_rng(0)
+    sets = {"novel": {"red": (0, 0, 255)}, "base": {"blue": (255, 0, 0), "green": (0, 255, 0)}}
+    for name, colours in (sets | {"test": sets["novel"]}).items():
+        coco = {"images": [], "annotations": [], "categories": [{"id": i, "name": c} for i, c in enumerate(colours, 1)]}
+        for number in range(1, 6):
+            image = rng.integers(100, 140, (64, 96, 3), np.uint8)
+            for label, colour in enumerate(colours.values(), 1):
+                x, y = int(rng.integers(2, 20)) + 48 * (label - 1), int(rng.integers(2, 36))
+                if (name, number) != ("test", 5):  # which is empty
+                    image[y : y + 24, x : x + 24] = colour
+                    outline = [x, y, x + 24, y, x + 24, y + 24, x, y + 24]
+                    box = {"bbox": [x, y, 24, 24], "area": 576, "segmentation": [outline], "iscrowd": 0}
+                    ids = {"id": len(coco["annotations"]) + 1, "image_id": number, "category_id": label}
+                    coco["annotations"].append(ids | box)
+            write_image(folder / "images" / f"{name}{number}.png", image)
+            coco["images"].append({"id": number, "file_name": f"{name}{number}.png", "width": 96, "height": 64})
+        write_json(folder / f"{name}.json", coco)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_options(tiny_data):
+    """`--cfg-options` that shrink a paper detector, "fcos" or "faster_rcnn", to a few seconds on `tiny_data`."""
+
+    def options(detector):
+        heads = {
+            "fcos": {"bbox_head.in_channels": 64, "bbox_head.feat_channels": 64, "bbox_head.stacked_convs": 1},
+            "faster_rcnn": {
+                "rpn_head.in_channels": 64,
+                "rpn_head.feat_channels": 64,
+                "roi_head.bbox_roi_extractor.out_channels": 64,
+                "roi_head.bbox_head.in_channels": 64,
+                "roi_head.bbox_head.fc_out_channels": 32,
+                "train_cfg.rcnn.sampler.num": 16,
+                "test_cfg.rpn.max_per_img": 20,
+            },
+        }
+        model = {"backbone.depth": 18, "backbone.base_channels": 8, "backbone.init_cfg": None} | heads[detector]
+        model |= {"neck.in_channels": [8, 16, 32, 64], "neck.out_channels": 64}
+        return {f"model.{key}": value for key, value in model.items()} | {
+            "images": str(tiny_data / "images"),
+            **{f"{name}_file": str(tiny_data / f"{name}.json") for name in ("novel", "base", "test")},
+            "view.short_side": 64,
+            "train_cfg.max_iters": 4,
+            "train_dataloader.num_workers": 0,
+            "test_dataloader.num_workers": 0,
+        }
+
+    return options

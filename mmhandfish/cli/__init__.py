@@ -9,6 +9,8 @@ from mmhandfish.cli import annotations, coral, evaluation, labelling, review, su
 from mmhandfish.errors import InputError
 from mmhandfish.progress import say
 
+HEADLESS_OPENCV = f'{sys.executable} -m pip install --force-reinstall --no-deps "opencv-python-headless<4.13"'
+
 app = typer.Typer(
     help="Find rare marine animals in seafloor surveys from a few dozen point annotations.",
     no_args_is_help=True,
@@ -25,6 +27,11 @@ def run(command: Callable[[], object]) -> None:
         command()
     except (InputError, OSError) as error:
         say(f"Error: {error}")
+        sys.exit(1)
+    except ImportError as error:
+        if "libGL" not in str(error) and "libgthread" not in str(error) and "libglib" not in str(error):
+            raise
+        say(f"Error: this build of OpenCV needs a desktop's libraries ({error}). Fix: {HEADLESS_OPENCV}")
         sys.exit(1)
 
 

@@ -1,0 +1,11 @@
+_base_ = ["../datasets/handfish.py", "../schedules/paper.py", "../runtime.py"]
+
+# The paper's best setting. Its other rows: novel_mask="box" or "outline", and both None.
+copy_paste = dict(type="TwoWayCopyPaste", base=_base_.base_dataset, novel_mask=None, base_mask="outline")
+
+train_dataloader = dict(
+    dataset=dict(_base_.novel_dataset, pipeline=[_base_.load, copy_paste, *_base_.flips, _base_.pack])
+)
+test_dataloader = dict(dataset=_base_.test_dataset)
+optim_wrapper = dict(optimizer=dict(lr=0.0005))
+custom_hooks = [dict(type="FreezeBackboneHook", stages=3), dict(type="ResetHeadHook")]

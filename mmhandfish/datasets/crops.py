@@ -1,0 +1,122 @@
+"""Training on small crops, so that a CPU spends its time on animals rather than on empty seafloor."""
+
+import cv2
+import numpy as np
+from mmcv.transforms import BaseTransform
+from mmdet.registry import DATASETS, TRANSFORMS
+
+from mmhandfish.datasets.instances import boxes_of, with_instances
+from mmhandfish.datasets.survey import polygon_masks
+
+_ANGLES = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+_ELLIPSE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
+MIN_VISIBLE = 0.3  # share of its box that a cut animal needs to stay labelled
+
+
+@TRANSFORMS.register_module()
+class AnimalCrop(BaseTransform):
+    """A square crop at a random scale, angle and handedness, usually around one of the animals.
+
+    A turned box is fitted to the turned outline, or else to the ellipse in the box, so it stays tight.
+
+    Required keys: those that LoadSurveySample adds.
+
+    Modified keys: img, img_shape and the per-instance keys. An animal that the edge cuts loses its outline.
+
+    Args:
+        size: Side of the crop in px.
+        around_animal: Chance that the crop holds a chosen animal's centre; otherwise it lies anywhere.
+        zoom: The scale is log-uniform between 1 / zoom and zoom.
+        stretch: Likewise the ratio between the scales of the two axes.
+        turn: Chance of an arbitrary angle; otherwise it is a multiple of 90°.
+    """
+
+    def __init__(
+        self, size: int, around_animal: float = 1.0, zoom: float = 1.5, stretch: float = 1.25, turn: float = 0.5
+    ) -> None:
+        self.size, self.around_animal, self.zoom, self.stretch, self.turn = size, around_animal, zoom, stretch, turn
+
+    def transform(self, results: dict) -> dict:
+        boxes, size = boxes_of(results), self.size
+        linear, offset = self._draw(boxes, np.array(results["img"].shape[1::-1]))
+        # OpenCV counts from the centre of the first pixel, boxes from its corner.
+        matrix = np.column_stack([linear, offset + linear.sum(axis=1) / 2 - 0.5])
+        image = cv2.warpAffine(results["img"], matrix, (size, size), borderValue=(104, 116, 124))
+
+        kept, new_boxes, outlines = [], [], []
+        for index, (box, polygons) in enumerate(zip(boxes, results["gt_masks"].masks, strict=True)):
+            shape = _shape(box, polygons) @ linear.T + offset
+            whole = np.concatenate([shape.min(axis=0), shape.max(axis=0)])
+            cut = whole.clip(0, size)
+            visible = np.prod(cut[2:] - cut[:2]) / np.clip(np.prod(whole[2:] - whole[:2]), 1e-6, size**2)
+            if visible >= MIN_VISIBLE:
+                kept.append(index)
+                new_boxes.append(cut)
+                outlines.append([(p.reshape(-1, 2) @ linear.T + offset).ravel() for p in polygons] * int(visible > 0.9))
+        cropped = with_instances(results, image, np.array(new_boxes), kept)
+        return cropped | {"gt_masks": polygon_masks(outlines, size, size)}
+
+    def _draw(self, boxes: np.ndarray, frame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A point p of the frame goes to `linear @ p + offset`."""
+        angle = np.random.uniform(0, 4) if np.random.rand() < self.turn else np.random.randint(4)
+        cos, sin = np.cos(angle * np.pi / 2), np.sin(angle * np.pi / 2)
+        zoom, stretch = np.array([self.zoom, self.stretch**0.5]) ** np.random.uniform(-1, 1, 2)
+        linear = np.array([[cos, -sin], [sin, cos]]) * zoom * (stretch * np.random.choice([-1, 1]), 1 / stretch)
+        if len(boxes) and np.random.rand() < self.around_animal:
+            centre = boxes[np.random.randint(len(boxes))].reshape(2, 2).mean(axis=0)
+            centre = centre + np.linalg.solve(linear, np.random.uniform(-0.35, 0.35, 2) * self.size)
+        else:
+            centre = np.random.uniform(0, frame)
+        margin = np.minimum(0.35 * self.size / zoom, frame / 2)
+        return linear, self.size / 2 - linear @ centre.clip(margin, frame - margin)
+
+
+def _shape(box: np.ndarray, polygons: list[np.ndarray]) -> np.ndarray:
+    """(n, 2) points of the animal's shape, stretched to fill its box."""
+    points = np.concatenate(polygons).reshape(-1, 2)
+    if not np.ptp(points, axis=0).all():
+        points = _ELLIPSE
+    return box[:2] + (points - points.min(axis=0)) / np.ptp(points, axis=0) * (box[2:] - box[:2])
+
+
+@TRANSFORMS.register_module()
+class RandomNegative(BaseTransform):
+    """With chance `prob`, replace the sample by an unlabelled one from `datasets`, which hold no novel animal.
+
+    Each dataset is equally likely, whatever its size.
+
+    Modified keys: all.
+    """
+
+    def __init__(self, datasets: list[dict], prob: float) -> None:
+        self.datasets, self.prob = [DATASETS.build(dataset | {"test_mode": True}) for dataset in datasets], prob
+
+    def transform(self, results: dict) -> dict:
+        if not self.datasets or np.random.rand() >= self.prob:
+            return results
+        dataset = self.datasets[np.random.randint(len(self.datasets))]
+        sample = dataset[np.random.randint(len(dataset))]
+        empty = with_instances(sample, sample["img"], np.empty((0, 4)), [])
+        return empty | {"gt_masks": polygon_masks([], *empty["img_shape"])}
+
+
+@TRANSFORMS.register_module()
+class WaterJitter(BaseTransform):
+    """Other water and light: a random colour cast, contrast, gamma and, half the time, blur.
+
+    Required and modified key: img (uint8).
+    """
+
+    def __init__(self, strength: float = 1.0) -> None:
+        self.strength = strength
+
+    def transform(self, results: dict) -> dict:
+        image = results["img"]
+        spread = self.strength * np.array([0.2, 0.2, 0.2, 0.25, 0.4, 0.25])
+        *cast, brightness, contrast, gamma = np.exp(np.random.uniform(-spread, spread))
+        mean = np.array(cv2.mean(image)[:3]) / 255
+        levels = ((np.linspace(0, 1, 256)[:, None] - mean) * contrast + mean) * cast * brightness
+        image = cv2.LUT(image, np.rint(255 * levels.clip(0, 1) ** gamma).astype(np.uint8)[:, None])
+        if np.random.rand() < 0.5:
+            image = cv2.GaussianBlur(image, (0, 0), np.random.uniform(0.1, 0.1 + 1.4 * self.strength))
+        return results | {"img": image}

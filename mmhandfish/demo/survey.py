@@ -1,0 +1,48 @@
+"""Write a generated survey, and the files that an ecologist would have for it."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mmhandfish.demo.seafloor import COMMON, HEIGHT, RARE, WIDTH, Animal, generate_frame
+from mmhandfish.files import write_json, write_text
+from mmhandfish.images import write_image
+
+
+def generate_survey(folder: Path, novel: int = 12, base: int = 12, frames: int = 48, seed: int = 0) -> None:
+    """Write `images/` with `novel.csv` and `base.csv`, and `survey/` with `truth.json` and `positions.csv`.
+
+    One survey frame in six holds the rare animal.
+    """
+    rng = np.random.default_rng(seed)
+
+    def frame(path: Path, rare: bool) -> list[Animal]:
+        image, animals = generate_frame([RARE] * rare + rng.choice(COMMON, rng.integers(2, 5)).tolist(), rng)
+        write_image(path, image)
+        return animals
+
+    for name, count, rare in (("novel", novel, True), ("base", base, False)):
+        clicks = [
+            (f"{name}_{number:03}.jpg", animal.label, *np.round(animal.point, 1))
+            for number in range(count)
+            for animal in frame(folder / "images" / f"{name}_{number:03}.jpg", rare)
+            if (animal.label == RARE) == rare
+        ]
+        write_text(
+            folder / f"{name}.csv", pd.DataFrame(clicks, columns=["image", "label", "x", "y"]).to_csv(index=False)
+        )
+
+    names = [f"frame_{number:03}.jpg" for number in range(frames)]
+    boxes = [
+        {"id": number, "image_id": number, "category_id": 1, "bbox": a.box, "area": a.box[2] * a.box[3], "iscrowd": 0}
+        for number, name in enumerate(names, 1)
+        for a in frame(folder / "survey" / name, number % 6 == 3)
+        if a.label == RARE
+    ]
+    images = [{"id": n, "file_name": name, "width": WIDTH, "height": HEIGHT} for n, name in enumerate(names, 1)]
+    truth = {"info": {"description": "Generated"}, "images": images, "annotations": boxes}
+    write_json(folder / "truth.json", truth | {"categories": [{"id": 1, "name": RARE}]})
+    leg, step = np.divmod(np.arange(frames), 12)  # a lawnmower track
+    track = {"image": names, "lat": -43.2 - 4e-4 * leg, "lon": 148.0 + 2e-4 * np.where(leg % 2, 11 - step, step)}
+    write_text(folder / "positions.csv", pd.DataFrame(track).round(6).to_csv(index=False))

@@ -1,0 +1,1 @@
+"""Training: hooks, the schedule, the runner and the two stages."""

@@ -1,0 +1,103 @@
+"""The recipes of `fit`: which configs they are, and how the user's data changes them."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.config import Config
+
+from mmhandfish.annotations import Annotations
+from mmhandfish.engine.config import CONFIGS, load_config, override, walk
+from mmhandfish.engine.data import TrainingData
+from mmhandfish.errors import InputError
+
+STAGES = ("pretrain", "finetune")
+MAX_ENLARGEMENT = 2
+
+
+@dataclass(frozen=True)
+class Recipe:
+    finetune: str
+    pretrain: str | None = None
+
+    @classmethod
+    def named(cls, name: str) -> "Recipe":
+        if name not in RECIPES:
+            raise InputError(f"no recipe {name!r}; there are {', '.join(RECIPES)}")
+        return RECIPES[name]
+
+    def configs(self, options: Mapping[str, Any]) -> dict[str, Config]:
+        """Each stage's config. An option applies to both stages unless it starts with one's name and a dot."""
+        paths = {stage: CONFIGS / name for stage in STAGES if (name := getattr(self, stage))}
+        configs = {stage: load_config(path) for stage, path in paths.items()}
+        for key in options:
+            stage, _, rest = key.partition(".")
+            names = configs.get(stage, ()) if stage in STAGES else {name for cfg in configs.values() for name in cfg}
+            if (rest.split(".")[0] if stage in STAGES else stage) not in {*names, "amp", "copy_paste"}:
+                raise InputError(f"--cfg-options: this recipe has no setting {key}")
+        return configs
+
+
+def _two_stages(stem: str) -> Recipe:
+    return Recipe(f"{stem}_finetune.py", f"{stem}_pretrain.py")
+
+
+RECIPES = {
+    "default": _two_stages("crops/dinov2"),
+    "paper-fcos": _two_stages("fcos/fcos_r50_fpn"),
+    "paper-faster-rcnn": _two_stages("faster_rcnn/faster-rcnn_r50_fpn"),
+}
+
+
+def options_for(stage: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    shared = {key: value for key, value in options.items() if key.split(".")[0] not in STAGES}
+    return shared | {key.removeprefix(f"{stage}."): v for key, v in options.items() if key.startswith(f"{stage}.")}
+
+
+def adapt(cfg: Config, stage: str, data: TrainingData, options: Mapping[str, Any]) -> Config:
+    """Point a stage's config at the data and fit it to that data and to this machine. `options` have the last word."""
+    gpu = torch.cuda.is_available()
+    settings: dict[str, Any] = {
+        "images": str(data.images),
+        "novel_file": str(data.novel.source),
+        "test_file": str(data.novel.source),
+        "train_dataloader.num_workers": min(8, os.cpu_count() or 1) if gpu else 0,
+    }
+    if data.base:
+        settings["base_file"] = str(data.base.source)
+    elif "copy_paste" in cfg:
+        settings |= {"copy_paste.novel_mask": None, "copy_paste.base_mask": None}
+    if "animal_size" in cfg:
+        settings["view.short_side"] = short_side_for(data.novel, options.get("animal_size", cfg.animal_size))
+    if "negatives" in cfg:
+        like = cfg.negatives.datasets[0]
+        sources = [data.base.source] if data.base else []
+        settings["negatives.datasets"] = [_dataset(like, path, data.images) for path in sources + data.empty]
+    if stage == "pretrain" and data.base and not data.base.exhaustive:
+        _ignore_unmarked_ground(cfg.model)
+    return override(cfg, settings | options)
+
+
+def _dataset(like: dict, path: Path, images: Path) -> dict:
+    return {**like, "ann_file": str(path), "data_prefix": {"img": str(images)}}
+
+
+def short_side_for(annotations: Annotations, animal_size: float) -> int:
+    """The short side of a frame at which the median animal is `animal_size` px across."""
+    rows = annotations.rows
+    sides = annotations.frames[["width", "height"]].min(axis=1)[rows["image"]].to_numpy(float)
+    shares = np.sqrt((rows["x2"] - rows["x1"]) * (rows["y2"] - rows["y1"])).to_numpy() / sides
+    return round(min(animal_size / np.median(shares), MAX_ENLARGEMENT * np.median(sides)))
+
+
+def _ignore_unmarked_ground(model: dict) -> None:
+    """Sample points leave most animals unmarked, so only the ground beside a marked one is background."""
+    for parent, key, value in list(walk(model)):
+        if key == "neg_iou_thr":
+            parent[key] = (0.01, value)
+        elif value == "PointFCOSHead":
+            parent["exhaustive"] = False

@@ -1,0 +1,145 @@
+"""Train or test one config on MMEngine's runner: on a CPU or GPUs, in one process or several."""
+
+import logging
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmdet.registry import DATASETS, RUNNERS
+from mmengine.config import Config
+from mmengine.dist import get_world_size, init_dist, is_distributed, is_main_process, master_only
+from mmengine.hooks import Hook
+from mmengine.logging import MMLogger
+from mmengine.registry import init_default_scope
+from mmengine.runner import CheckpointLoader, Runner
+
+import mmhandfish.modules  # noqa: F401
+from mmhandfish.engine.config import set_everywhere
+from mmhandfish.errors import InputError
+from mmhandfish.files import atomic
+from mmhandfish.models.checkpoints import load_file, load_weights, refuse_pickled_code
+from mmhandfish.models.precision import cpu_has_bfloat16
+from mmhandfish.models.run import Run
+from mmhandfish.view import View
+
+
+@RUNNERS.register_module()
+class SurveyRunner(Runner):
+    """MMEngine's runner, with atomic checkpoints. With `quiet=True` in the config, it logs to its file only."""
+
+    def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
+        logger = super().build_logger(*args, **kwargs)
+        if self.cfg.get("quiet"):
+            logger.handlers = [handler for handler in logger.handlers if isinstance(handler, logging.FileHandler)]
+        return logger
+
+    @master_only
+    def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
+        kwargs["meta"] = {**(kwargs.get("meta") or {}), "processes": self.world_size}
+        with atomic(Path(out_dir, filename)) as temporary:
+            super().save_checkpoint(out_dir, temporary.name, *args, **kwargs)
+
+
+def train(cfg: Config, hooks: Sequence[Hook] = ()) -> Path:
+    """Train, and leave a run that `scan` can use in `cfg.work_dir`. Returns that folder.
+
+    The number of classes comes from the training data. `cfg.resume` continues from the folder's last checkpoint,
+    or from the one that it names. `cfg.amp` is True, False or "auto", which is mixed precision wherever it is faster.
+    """
+    _start(cfg)
+    folder = Path(cfg.work_dir)
+    dataset = DATASETS.build(cfg.train_dataloader.dataset)
+    classes = list(dataset.metainfo["classes"])
+    set_everywhere(cfg.model, "num_classes", len(classes))
+    for loader in ("val_dataloader", "test_dataloader"):
+        if cfg.get(loader):
+            cfg[loader].dataset.metainfo = {"classes": classes}
+    share_schedule(cfg, get_world_size())
+    _choose_precision(cfg)
+
+    resumed = cfg.get("resume") if isinstance(cfg.get("resume"), str) else cfg.get("resume") and last_checkpoint(folder)
+    cfg.resume = bool(resumed)
+    if resumed:
+        cfg.load_from = str(resumed)
+        if (before := load_file(cfg.load_from).get("meta", {}).get("processes")) not in (None, get_world_size()):
+            raise InputError(f"{resumed}: was trained by {before} process(es), so it must be resumed by as many")
+    elif (start := cfg.get("load_from")) and "://" not in start and not Path(start).expanduser().is_file():
+        raise InputError(f"{start}: no such checkpoint: pre-train first, or set load_from to a file or to None")
+
+    runner = SurveyRunner.from_cfg(cfg)
+    runner.register_custom_hooks(list(hooks))
+    runner.train()
+    if is_main_process() and (checkpoint := last_checkpoint(folder)):
+        frames = [dataset.get_data_info(index) for index in range(0, len(dataset), len(dataset) // 100 + 1)]
+        sizes = sorted(([int(frame["width"]), int(frame["height"])] for frame in frames), key=math.prod)
+        run = Run(classes, cfg.model.to_dict(), View(**cfg.get("view", {})), sizes[len(sizes) // 2])
+        run.save(folder, load_file(str(checkpoint))["state_dict"])
+    return folder
+
+
+def test(cfg: Config, checkpoint: str) -> dict[str, float]:
+    """Score a training checkpoint or a run's `model.safetensors`. Its classes are matched to the data's by name."""
+    _start(cfg)
+    stored = CheckpointLoader.load_checkpoint(checkpoint, map_location="cpu")
+    classes = stored.get("meta", {}).get("dataset_meta", {}).get("classes")
+    if not classes and (Path(checkpoint).parent / "run.json").is_file():
+        classes = Run.load(Path(checkpoint).parent).classes
+    if classes:
+        cfg.test_dataloader.dataset.metainfo = {"classes": list(classes)}
+    set_everywhere(cfg.model, "num_classes", len(DATASETS.build(cfg.test_dataloader.dataset).metainfo["classes"]))
+    cfg.load_from, cfg.resume, cfg.custom_hooks = None, False, None
+    runner = SurveyRunner.from_cfg(cfg)
+    load_weights(getattr(runner.model, "module", runner.model), stored.get("state_dict", stored), checkpoint)
+    return runner.test()
+
+
+def last_checkpoint(folder: Path) -> Path | None:
+    """The checkpoint written last. MMEngine records an absolute path, which a moved folder makes stale."""
+    record = folder / "last_checkpoint"
+    recorded = Path(record.read_text().strip()).name if record.is_file() else None
+    found = [*folder.glob("iter_*.pth"), *folder.glob("epoch_*.pth")]
+    return max(found, key=lambda path: (path.name == recorded, path.stat().st_mtime), default=None)
+
+
+def _start(cfg: Config) -> None:
+    refuse_pickled_code()
+    init_default_scope(cfg.get("default_scope", "mmdet"))
+    launcher = cfg.get("launcher", "none")
+    if launcher == "none":
+        return
+    if not torch.cuda.is_available():
+        # MMEngine's own set-up and its DDP arguments assume CUDA. It skips the former once a group exists.
+        cfg.model_wrapper_cfg = {
+            "device_ids": None,
+            "broadcast_buffers": False,
+            "find_unused_parameters": cfg.get("find_unused_parameters", False),
+        }
+        if "MASTER_ADDR" not in os.environ or "RANK" not in os.environ:
+            raise InputError("without a GPU, start several processes with torchrun, as tools/dist_train.sh does")
+    if not is_distributed():
+        if torch.cuda.is_available():
+            init_dist(launcher, **cfg.get("env_cfg", {}).get("dist_cfg", {}))
+        else:
+            torch.distributed.init_process_group("gloo")
+
+
+def share_schedule(cfg: Config, processes: int) -> None:
+    """Keep the number of images seen. `cfg.processes` records what the schedule is for, so it is shared once only."""
+    factor = processes / cfg.get("processes", 1)
+    if factor != 1 and "warmup_iters" in cfg.param_scheduler:
+        cfg.processes = processes
+        cfg.train_cfg.max_iters = math.ceil(cfg.train_cfg.max_iters / factor)
+        cfg.param_scheduler.warmup_iters = round(cfg.param_scheduler.warmup_iters / factor)
+        optimizer = cfg.optim_wrapper.optimizer
+        optimizer.lr *= factor if optimizer.type == "SGD" else math.sqrt(factor)
+
+
+def _choose_precision(cfg: Config) -> None:
+    amp = cfg.get("amp", False)
+    if amp and torch.cuda.is_available():
+        cfg.optim_wrapper.type = "AmpOptimWrapper"
+    elif amp is True or (amp and cpu_has_bfloat16()):
+        cfg.optim_wrapper.type = "Bfloat16OptimWrapper"

@@ -1,0 +1,1 @@
+"""Registered model parts, and safe loading of their weights."""

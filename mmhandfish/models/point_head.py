@@ -1,0 +1,46 @@
+"""An FCOS head for boxes that were made from points."""
+
+from typing import Any
+
+import torch
+from mmdet.models.dense_heads import FCOSHead
+from mmdet.registry import MODELS
+from mmengine.structures import InstanceData
+from torch import Tensor
+
+
+@MODELS.register_module()
+class PointFCOSHead(FCOSHead):
+    """FCOS, with the same weights and outputs, that can learn from images in which most animals are unmarked.
+
+    Args:
+        exhaustive: If False, only the ground around a marked animal, out to twice its box, counts as background.
+    """
+
+    def __init__(self, *args: Any, exhaustive: bool = True, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.exhaustive = exhaustive
+
+    def loss_by_feat(
+        self,
+        cls_scores: list[Tensor],
+        bbox_preds: list[Tensor],
+        centernesses: list[Tensor],
+        batch_gt_instances: list[InstanceData],
+        *args: Any,
+        **kwargs: Any,
+    ) -> dict[str, Tensor]:
+        cls_scores = [scores.float() for scores in cls_scores]
+        if not self.exhaustive:
+            grids = self.prior_generator.grid_priors([s.shape[2:] for s in cls_scores], device=cls_scores[0].device)
+            for level, (scores, points) in enumerate(zip(cls_scores, grids, strict=True)):
+                known = torch.stack([_near(points, instances.bboxes) for instances in batch_gt_instances])
+                # A logit this low has no loss and passes no gradient.
+                cls_scores[level] = scores.masked_fill(~known.view_as(scores[:, :1]), -50.0)
+        return super().loss_by_feat(cls_scores, bbox_preds, centernesses, batch_gt_instances, *args, **kwargs)
+
+
+def _near(points: Tensor, boxes: Tensor) -> Tensor:
+    """Which of (n, 2) points lie in any of (m, 4) boxes once those are doubled about their centres."""
+    centres, sizes = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
+    return ((points[:, None] - centres).abs() <= sizes).all(dim=2).any(dim=1)

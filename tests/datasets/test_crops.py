@@ -1,0 +1,50 @@
+import cv2
+import numpy as np
+import pytest
+from mmdet.registry import DATASETS, TRANSFORMS
+
+RED = (0, 0, 255)
+
+
+def with_steps(dataset, *steps):
+    return dataset | {"pipeline": [*dataset["pipeline"], *steps]}
+
+
+def test_a_turned_box_stays_tight_on_the_animals_pixels(scene):
+    frame = scene("novel", (300, 200), 60, [(30, 120, 50, 24)], corners=60)
+    dataset = DATASETS.build(with_steps(frame, {"type": "AnimalCrop", "size": 128, "turn": 1.0}))
+    whole = 0
+    for _ in range(100):
+        sample = dataset[0]
+        assert sample["img"].shape == (128, 128, 3)
+        (box,) = sample["gt_bboxes"].numpy()
+        if box.min() > 0 and box.max() < 128:
+            whole += 1
+            x, y, width, height = cv2.boundingRect(cv2.inRange(sample["img"], (0, 0, 160), (30, 30, 255)))
+            assert box == pytest.approx([x, y, x + width, y + height], abs=4)
+            assert sample["img"][sample["gt_masks"].to_ndarray()[0] > 0].mean(axis=0) == pytest.approx(RED, abs=8)
+    assert whole > 30
+
+
+def test_crops_from_anywhere_are_labelled_only_when_they_show_the_animal(scene):
+    frame = scene("novel", (300, 200), 60, [(130, 80, 30, 30)])
+    dataset = DATASETS.build(with_steps(frame, {"type": "AnimalCrop", "size": 96, "around_animal": 0, "zoom": 1}))
+    drawn = [dataset[0] for _ in range(200)]
+    red = np.array([(sample["img"] == RED).all(axis=2).sum() for sample in drawn])
+    labelled = np.array([len(sample["gt_bboxes"]) for sample in drawn], bool)
+    assert labelled[red > 350].all() and not labelled[red == 0].any() and 20 < labelled.sum() < 150
+
+
+def test_negatives_are_unlabelled(scene):
+    base = scene("base", (80, 80), 160, [(5, 5, 30, 30)])
+    step = {"type": "RandomNegative", "datasets": [base], "prob": 0.5}
+    dataset = DATASETS.build(with_steps(scene("novel", (80, 80), 60, [(5, 5, 30, 30)]), step))
+    drawn = [dataset[0] for _ in range(30)]
+    assert {(s["img"][-1, -1, 0], len(s["gt_bboxes"]), len(s["gt_masks"])) for s in drawn} == {(60, 1, 1), (160, 0, 0)}
+
+
+def test_jitter_keeps_the_order_of_brightness():
+    ramp = np.tile(np.arange(256, dtype=np.uint8)[:, None], (8, 1, 3))
+    for _ in range(20):
+        image = TRANSFORMS.build({"type": "WaterJitter"})({"img": ramp})["img"]
+        assert not np.array_equal(image, ramp) and (np.diff(image[4, 3:-3].astype(int), axis=0) >= 0).all()

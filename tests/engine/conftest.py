@@ -1,0 +1,25 @@
+import pytest
+
+from mmhandfish.engine.config import CONFIGS, load_config
+from mmhandfish.engine.recipes import RECIPES
+from mmhandfish.engine.runner import train
+
+
+@pytest.fixture(scope="session")
+def tiny_config(tiny_options):
+    def config(detector, stage, work_dir, options=None):
+        path = CONFIGS / getattr(RECIPES[f"paper-{detector.replace('_', '-')}"], stage)
+        return load_config(
+            path, tiny_options(detector) | {"work_dir": str(work_dir), "load_from": None} | (options or {})
+        )
+
+    return config
+
+
+@pytest.fixture(scope="session", params=["fcos", "faster_rcnn"])
+def pretrained(request, tiny_config, tmp_path_factory):
+    """A detector's name and its pre-trained weights. With one base class, every shape matches fine-tuning's."""
+    options = {"train_dataloader.dataset.metainfo": {"classes": ["blue"]}, "model.backbone.norm_eval": False}
+    options |= {"model.backbone.zero_init_residual": False, "view.short_side": 96, "train_cfg.max_iters": 8}
+    folder = train(tiny_config(request.param, "pretrain", tmp_path_factory.mktemp("pretrain"), options))
+    return request.param, str(folder / "model.safetensors")

@@ -1,0 +1,123 @@
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+from typer.testing import CliRunner
+
+from mmhandfish.annotations import load_annotations
+from mmhandfish.cli import app
+from mmhandfish.engine.data import TrainingData, read_sets
+from mmhandfish.engine.fit import fit
+from mmhandfish.engine.recipes import RECIPES, adapt, short_side_for
+from mmhandfish.errors import InputError
+from mmhandfish.models.run import Run
+
+
+@pytest.fixture
+def options(tiny_options):
+    return {key: value for key, value in tiny_options("fcos").items() if "_file" not in key and key != "images"}
+
+
+def table(path, *rows):
+    path.write_text("\n".join(["image,label,x,y", *rows]))
+    return path
+
+
+def test_fit_resumes_refuses_to_overwrite_and_moves(tiny_data, tmp_path, options, capsys):
+    run, images = tmp_path / "run", tiny_data / "images"
+    given = {"base": tiny_data / "base.json", "recipe": "paper-fcos", "cfg_options": options}
+    fit(tiny_data / "novel.json", images, run, val=tiny_data / "test.json", **given)
+    assert (Run.load(run).classes, Run.load(run / "pretrain").classes) == (["red"], ["blue", "green"])
+    assert "Validation: AP50" in capsys.readouterr().err
+    assert (run / "loss.png").exists() and (run / "predictions.jpg").exists()
+
+    moved = shutil.move(run, tmp_path / "moved")
+    pretrained, trained = (moved / stage / "model.safetensors" for stage in ("pretrain", "finetune"))
+    times = pretrained.stat().st_mtime_ns, trained.stat().st_mtime_ns
+    fit(tiny_data / "novel.json", images, moved, **given)
+    assert (pretrained.stat().st_mtime_ns, trained.stat().st_mtime_ns) == times
+
+    given["cfg_options"] = options | {"finetune.train_cfg.max_iters": 2}
+    with pytest.raises(InputError, match="--overwrite"):
+        fit(tiny_data / "novel.json", images, moved, **given)
+    fit(tiny_data / "novel.json", images, moved, overwrite=True, **given)
+    assert pretrained.stat().st_mtime_ns == times[0]
+    assert trained.stat().st_mtime_ns != times[1]
+
+    portable = tmp_path / "portable"
+    portable.mkdir()
+    for name in ("run.json", "model.safetensors"):
+        shutil.copy(moved / name, portable)
+    assert CliRunner().invoke(app, ["scan", str(portable), str(images), "--out", str(tmp_path / "scan")]).exit_code == 0
+    assert len(json.loads((tmp_path / "scan" / "detections.json").read_text())["images"]) == 15
+
+
+def test_the_command_without_base_classes_and_with_two_rare_ones(tiny_data, tmp_path, options):
+    words = [f"{key}={value}" for key, value in options.items()]
+    arguments = ["fit", str(tiny_data / "base.json"), "--cfg-options", *words, "--recipe", "paper-fcos"]
+    result = CliRunner().invoke(app, [*arguments, "--images", str(tiny_data / "images"), "--out", str(tmp_path)])
+    assert result.exit_code == 0, result.exception
+    assert Run.load(tmp_path).classes == ["blue", "green"]
+    assert not (tmp_path / "pretrain").exists()
+
+
+@pytest.mark.parametrize(
+    ("rows", "given", "message"),
+    [
+        ([], {}, "no usable annotations"),
+        (["novel1.png,red,500,5"], {}, r"no usable annotations \(row 2"),
+        (["novel1.png,red,5,5", "absent.png,red,5,5"], {}, r"image absent\.png not found"),
+        (["novel1.png,red,5,5"], {"targets": ["pink"]}, "pink"),
+        (["novel1.png,red,5,5"], {"recipe": "best"}, "no recipe 'best'"),
+        (["novel1.png,red,5,5"], {"cfg_options": {"max_iters": 3}}, "no setting max_iters"),
+    ],
+)
+def test_bad_input_is_one_line_before_anything_is_written(tiny_data, tmp_path, rows, given, message):
+    with pytest.raises(InputError, match=message) as error:
+        fit(table(tmp_path / "points.csv", *rows), tiny_data / "images", tmp_path / "run", **given)
+    assert "\n" not in str(error.value)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_folder_of_the_users_is_not_written_into(tiny_data, tmp_path):
+    (tmp_path / "data").mkdir()
+    with pytest.raises(InputError, match="not a run"):
+        fit(tiny_data / "novel.json", tiny_data / "images", tmp_path)
+
+
+def test_one_export_is_split_and_no_novel_frame_is_a_negative(tiny_data, tmp_path):
+    rows = ["novel1.png,Fish,5,5", "novel1.png,Urchin,9,9", "base1.png,Urchin,5,5", "base1.png,Sand,7,7"]
+    export = table(tmp_path / "all.csv", *rows)
+    rare, common = read_sets(export, None, tiny_data / "images", ["handfish=Fish"], ["Urchin"])
+    assert (rare.classes, list(rare.frames.index)) == (["handfish"], ["novel1.png"])
+    assert (common.classes, list(common.frames.index)) == (["Urchin"], ["base1.png"])
+
+    novel = table(tmp_path / "novel.csv", "novel2.png,Fish,5,5")
+    rare, common = read_sets(novel, table(export, *rows, "novel2.png,Urchin,3,3"), tiny_data / "images")
+    assert (sorted(common.classes), list(common.frames.index)) == (["Sand", "Urchin"], ["base1.png"])
+
+
+def test_sample_points_need_named_classes(tiny_data, tmp_path):
+    export = tmp_path / "coralnet.csv"
+    export.write_text("Name,Row,Column,Label\nnovel1.png,5,5,Fish\nbase1.png,5,5,Sand\n")
+    with pytest.raises(InputError, match="--target"):
+        read_sets(export, None, tiny_data / "images")
+    with pytest.raises(InputError, match="--base-class"):
+        read_sets(tiny_data / "novel.json", export, tiny_data / "images")
+
+
+def test_unmarked_ground_of_sample_points_is_not_background(tiny_data):
+    novel, base = (load_annotations(tiny_data / f"{name}.json", tiny_data / "images") for name in ("novel", "base"))
+    data = TrainingData(tiny_data / "images", novel, replace(base, exhaustive=False))
+    fcos, rcnn = (
+        adapt(RECIPES[name].configs({})["pretrain"], "pretrain", data, {}).model
+        for name in ("paper-fcos", "paper-faster-rcnn")
+    )
+    assert fcos.bbox_head.exhaustive is False
+    assert rcnn.train_cfg.rpn.assigner.neg_iou_thr == (0.01, 0.3)
+
+
+@pytest.mark.parametrize(("animal_size", "short_side"), [(12, 32), (24, 64), (500, 128)])
+def test_the_scale_follows_the_animals_up_to_twice_the_frame(tiny_data, animal_size, short_side):
+    assert short_side_for(load_annotations(tiny_data / "novel.json"), animal_size) == short_side

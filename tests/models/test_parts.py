@@ -1,0 +1,46 @@
+import pytest
+import torch
+from mmengine.registry import init_default_scope
+from mmengine.structures import InstanceData
+
+from mmhandfish.models.point_head import PointFCOSHead
+from mmhandfish.models.windowed_vit import WindowedViT
+
+
+def small_vit(**settings):
+    torch.manual_seed(0)
+    vit = WindowedViT(window=4, overlap=2, out_indices=(0, 1), embed_dim=64, **settings).eval()
+    for name, parameter in vit.named_parameters():
+        if name.endswith("gamma"):
+            parameter.data.fill_(1)
+    return vit
+
+
+def test_windows_are_blended_by_their_distance_from_the_edge():
+    vit, images = small_vit(), torch.randn(2, 3, 56, 84)
+    (whole,), (left,), (right,) = vit(images), vit(images[..., :56]), vit(images[..., 28:])
+    assert whole.shape == (2, 128, 4, 6)
+    shared = left[..., 2:] * torch.tensor([0.75, 0.25]) + right[..., :2] * torch.tensor([0.25, 0.75])
+    torch.testing.assert_close(whole, torch.cat([left[..., :2], shared, right[..., 2:]], dim=3))
+
+
+@pytest.mark.parametrize(("height", "width", "shape"), [(10, 10, (4, 4)), (57, 200, (5, 15))])
+def test_any_size_is_padded_to_patches(height, width, shape):
+    assert small_vit()(torch.randn(1, 3, height, width))[0].shape[2:] == shape
+
+
+def test_frozen_blocks():
+    trained = [name for name, parameter in small_vit(frozen_stages=1).named_parameters() if parameter.requires_grad]
+    assert trained and all(name.startswith("vit.blocks.1.") for name in trained)
+
+
+@pytest.mark.parametrize(("exhaustive", "cells"), [(True, 100), (False, 16)])
+def test_with_sample_points_only_the_ground_near_an_animal_is_background(exhaustive, cells):
+    init_default_scope("mmdet")
+    head = PointFCOSHead(1, 32, feat_channels=32, strides=[8], regress_ranges=[(-1, 999)], exhaustive=exhaustive)
+    scores = torch.zeros(1, 1, 10, 10, requires_grad=True)
+    animal = InstanceData(bboxes=torch.tensor([[16.0, 16, 32, 32]]), labels=torch.tensor([0]))
+    head.loss_by_feat([scores], [torch.ones(1, 4, 10, 10)], [torch.zeros(1, 1, 10, 10)], [animal], [{}])[
+        "loss_cls"
+    ].backward()
+    assert (scores.grad != 0).sum() == cells and (scores.grad < 0).sum() == 4

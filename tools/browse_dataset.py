@@ -1,0 +1,38 @@
+"""Draw training samples as the detector gets them: after copy-paste, crops and flips, with their boxes."""
+
+from pathlib import Path
+
+from mmhandfish.cli import run
+
+
+def main() -> None:
+    from mmhandfish.engine.arguments import config_from, config_parser
+
+    parser = config_parser(__doc__)
+    parser.add_argument("--out", type=Path, default=Path("samples.jpg"), help="the picture to write")
+    parser.add_argument("--count", type=int, default=16)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    cfg = config_from(args)
+
+    import numpy as np
+    from mmdet.registry import DATASETS
+    from mmengine.registry import init_default_scope
+
+    from mmhandfish.drawing import contact_sheet, draw_boxes
+    from mmhandfish.images import write_image
+
+    init_default_scope("mmdet")
+    np.random.seed(args.seed)
+    dataset = DATASETS.build(cfg.train_dataloader.dataset)
+    pictures = []
+    for index in np.resize(np.random.permutation(len(dataset)), args.count).tolist():
+        sample = dataset[index]
+        boxes = sample["data_samples"].gt_instances.bboxes.numpy()
+        pictures.append(draw_boxes(sample["inputs"].permute(1, 2, 0).numpy(), boxes))
+    write_image(args.out, contact_sheet(pictures))
+    print(args.out)
+
+
+if __name__ == "__main__":
+    run(main)
