@@ -8,14 +8,14 @@ import pandas as pd
 from mmhandfish.annotations.matching import REFERENCE, as_path, match_images
 from mmhandfish.annotations.numbers import to_numbers
 from mmhandfish.annotations.sizes import image_sizes
-from mmhandfish.annotations.tables import blank_text
+from mmhandfish.annotations.tables import as_text, blank_text, run_starts
 from mmhandfish.errors import InputError
 from mmhandfish.images import list_images
 
 SIZE = ["width", "height"]
 TEXT = {*REFERENCE, "label", "lineage", "problem", "time", "date"}
 OBJECTS = {"outline", "extra", "point_id"}
-LIMITS = {"lat": 90, "lon": 360, "depth": 11_000}  # Other numbers that arrive as text are never in the thousands.
+LIMITS = {"lat": 90, "lon": 360, "depth": 11_000}  # Larger values are no position.
 
 
 def with_columns(table: pd.DataFrame, names: list[str], source: Path) -> pd.DataFrame:
@@ -27,7 +27,7 @@ def with_columns(table: pd.DataFrame, names: list[str], source: Path) -> pd.Data
             empty = blank_text(len(table)) if name in TEXT else np.full(len(table), None if name in OBJECTS else np.nan)
             columns[name] = pd.Series(empty, dtype=int if name == "row" else empty.dtype, copy=False)
         elif name in TEXT:
-            columns[name] = table[name].astype("str").fillna("")
+            columns[name] = as_text(table[name])
         elif name in ("row", "point_id"):
             columns[name] = table[name]
         elif name in OBJECTS:
@@ -35,23 +35,26 @@ def with_columns(table: pd.DataFrame, names: list[str], source: Path) -> pd.Data
         else:
             values = table[name]
             if not pd.api.types.is_numeric_dtype(values):
-                text = table[["row"]].assign(**{name: values.astype("str").fillna("")})
+                text = table[["row"]].assign(**{name: as_text(values)})
                 values = to_numbers(text, [name], source, LIMITS.get(name, 0))[name]
-            columns[name] = values.astype(float).mask(np.isinf(values))
+            columns[name] = values.astype(float).mask(values.abs() > LIMITS.get(name, 1e12))
     return pd.DataFrame(columns, copy=False)
 
 
 def distinct_frames(rows: pd.DataFrame, listed: pd.DataFrame | None, source: Path) -> tuple[pd.DataFrame, np.ndarray]:
     """The distinct images, from the source's own list or else from its rows, and each row's position among them."""
-    if listed is not None:
-        frames = pd.concat([listed, pd.DataFrame({"row": [0], "image": [""]})]).drop_duplicates("image")
-        frame_of = pd.Index(frames["image"].astype("str")).get_indexer(with_columns(rows, ["image"], source)["image"])
-    else:
-        keys = with_columns(rows, [name for name in REFERENCE if name == "image" or name in rows], source)
-        frame_of = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
-        first = np.flatnonzero(np.diff(np.maximum.accumulate(frame_of), prepend=-1))
-        frames = rows.drop(columns=["label", "lineage", "point_id", "problem"], errors="ignore").take(first)
     names = ["row", *REFERENCE, *SIZE, "lat", "lon", "depth", "altitude", "time", "date", "extra"]
+    if listed is not None:
+        frames = pd.concat([listed, pd.DataFrame({"row": [0], "image": [""]})])
+        frames = frames.assign(image=as_text(frames["image"])).drop_duplicates("image")
+        frame_of = pd.Index(frames["image"]).get_indexer(with_columns(rows, ["image"], source)["image"])
+    else:
+        # An image's rows mostly follow each other, so only the first of each run is looked at.
+        keys = [name for name in REFERENCE if name == "image" or name in rows]
+        starts = np.any([run_starts(column) for _, column in rows.reindex(columns=keys).items()], axis=0)
+        runs = with_columns(rows.filter(keys)[starts], keys, source).groupby(keys, sort=False).ngroup().to_numpy()
+        frame_of = runs[starts.cumsum() - 1]
+        frames = rows.filter(names)[np.diff(np.maximum.accumulate(frame_of), prepend=-1) > 0]
     frames = with_columns(frames, names, source)
     frames["image"] = frames["image"].mask(frames["image"] == "", frames["url"])
     undated = frames["time"].str.fullmatch(r"(\d\d?:.*)?")

@@ -3,17 +3,21 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from mmhandfish.errors import InputError
 from mmhandfish.images import SUFFIXES
 
+FEW = 8  # files of one name that are all ranked
 REFERENCE = ["image", "url", "deployment"]
 Agreement = tuple[bool, int, int]  # the same folders; how many they share; how many of the last ones
 
@@ -29,11 +33,19 @@ def _fold(name: str) -> str:
     return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
 
 
-def _stem(name: str) -> str:
-    name = _fold(name)
-    return name.rpartition(".")[0] if name.endswith(SUFFIXES) else name
+def _split(references: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """What comes before each reference's name, and that name in lower case without an image suffix."""
+    unusual = references.str.contains(r"[\\%?]|/$")
+    paths = references.mask(unusual, references[unusual].map(as_path)) if unusual.any() else references
+    parts = pc.split_pattern(pa.array("/" + paths), "/", max_splits=1, reverse=True)
+    names = pc.utf8_lower(pc.utf8_normalize(pc.list_element(parts, 1), "NFC"))
+    stems = pc.list_element(pc.split_pattern(names, ".", max_splits=1, reverse=True), 0)
+    has_suffix = pc.match_substring_regex(names, f"({'|'.join(map(re.escape, SUFFIXES))})$")
+    columns = pc.list_element(parts, 0), pc.if_else(has_suffix, stems, names)
+    return pd.Series(columns[0], dtype="str"), pd.Series(columns[1], dtype="str")
 
 
+@lru_cache(1 << 14)
 def _parts(folder: str) -> list[str]:
     """Folder names, such that "Dive_01" and "dive 1" are the same."""
     parts = (re.sub(r"(?<!\d)0+(?=\d)|(?<!\d)[\W_]|[\W_](?!\d)", "", part) for part in _fold(folder).split("/"))
@@ -60,15 +72,9 @@ class _Reference(NamedTuple):
         return f"'{self.url if '://' in self.url else self.image}'" + (f" of {self.deployment}" * bool(self.deployment))
 
 
-class _Files:
-    def __init__(self, files: Sequence[str], source: Path) -> None:
+class _Matcher:
+    def __init__(self, folders: Iterable[str], source: Path) -> None:
         self.source = source
-        self.by_stem: dict[str, list[str]] = {}
-        folders = set()
-        for file in files:
-            folder, _, name = file.rpartition("/")
-            folders.add(folder)
-            self.by_stem.setdefault(_stem(name), []).append(file)
         self.folders = {part for folder in folders for part in _parts(folder)}
         self.agreement = cache(self._agreement)
 
@@ -93,7 +99,11 @@ class _Files:
         names = (_fold(known.rpartition("/")[2]) for known in (path, as_path(reference.url)))
         return agreement or (False, 0, 0), _fold(name) in names, file == path
 
-    def choose(self, reference: _Reference, candidates: list[str]) -> str | None:
+    def choose(self, reference: _Reference, namesakes: dict[str, list[str]]) -> str | None:
+        """`namesakes` lists files under each of their folders' names, and all of them under ""."""
+        # With a thousand dives that each start at IMG_0001, only those in the rarest named folder are worth ranking.
+        named = (namesakes[part] for part in _parts("/".join(reference.place())) if part in namesakes)
+        candidates = min(named, key=len, default=namesakes[""]) if len(namesakes[""]) > FEW else namesakes[""]
         ranked = sorted((rank, file) for file in candidates if (rank := self.rank(reference, file)))
         if len(ranked) > 1 and ranked[-1][0] == ranked[-2][0]:
             raise InputError(
@@ -136,29 +146,53 @@ def match_images(references: pd.DataFrame, files: Sequence[str], source: Path) -
         references: `row`, and distinct `image` (a key, name, path or URL), `url` and `deployment`, which may be "".
         files: POSIX paths under the image folder.
     """
-    columns = [references[name].tolist() for name in ("row", *REFERENCE)]
-    if not any(columns[2]) and not any(columns[3]) and set(files).issuperset(filter(None, columns[1])):
-        return [image or None for image in columns[1]]
+    table = references[["row", *REFERENCE]].astype(dict.fromkeys(REFERENCE, "str")).reset_index(drop=True)
+    stored, named = pd.Series(files, dtype="str"), table["image"][table["image"] != ""]
+    if stored.empty:
+        return [None] * len(table)
+    if pc.all(pc.is_in(pa.array(named), pa.array(stored)), min_count=0).as_py() and named.is_unique:
+        return [image or None for image in table["image"].tolist()]
+    (stored_folders, stored_stems), (folders, stems), (url_folders, url_stems) = map(
+        _split, (stored, table["image"], table["url"])
+    )
+    matcher = _Matcher(stored_folders.unique(), source)
 
-    index = _Files(files, source)
-    matches: list[str | None] = []
-    for row, image, url, deployment in zip(*columns, strict=True):
-        folder, _, name = as_path(image).rpartition("/")
-        second, _, second_name = as_path(url).rpartition("/") if url else ("", "", "")
-        candidates = index.by_stem.get(_stem(name)) or index.by_stem.get(_stem(second_name), [])
-        if len(candidates) == 1 and (
-            not (folder or second or deployment)
-            or index.agreement(folder or second, f"{second}/{deployment}", candidates[0].rpartition("/")[0])
-        ):
-            matches.append(candidates[0])
-        else:
-            matches.append(index.choose(_Reference(int(row), image, url, deployment), candidates))
+    def each(indices: np.ndarray) -> Iterable[tuple[int, _Reference]]:
+        return zip(indices, map(_Reference._make, table.take(indices).itertuples(index=False)), strict=True)
 
-    matched = pd.Series(matches, dtype=object)
-    rivals: dict[str, dict[_Reference, int]] = defaultdict(dict)
-    for i, file in matched[matched.duplicated(keep=False)].dropna().items():
-        rivals[file][_Reference(int(columns[0][i]), *(column[i] for column in columns[1:]))] = i
+    # Number the stems; a reference whose own is not stored falls back on its URL's.
+    stored_codes, known = stored_stems.factorize()
+    codes = pc.coalesce(*(pc.index_in(pa.array(s), pa.array(known)) for s in (stems, url_stems))).fill_null(len(known))
+    codes, counts = np.asarray(codes), np.bincount(stored_codes, minlength=len(known) + 1)
+    by_stem, starts = np.argsort(stored_codes, kind="stable"), counts.cumsum() - counts
+    matches = np.where(counts[codes] == 1, by_stem[starts[codes].clip(max=len(files) - 1)], -1)
+
+    # A stem that only one file has needs just its folders checked, once for all the images that share them.
+    single = np.flatnonzero(matches >= 0)
+    places = [column.array.take(single) for column in (folders, url_folders, table["deployment"])]
+    places = pd.DataFrame(dict(enumerate([*places, stored_folders.array.take(matches[single])])))
+    place_of = places.groupby(list(places), sort=False).ngroup().to_numpy()
+    examples = each(single[np.unique(place_of, return_index=True)[1]])
+    elsewhere = np.array([not matcher.rank(reference, files[matches[i]]) for i, reference in examples], bool)
+    matches[single[elsewhere[place_of]]] = -1
+
+    @cache
+    def namesakes(code: int) -> dict[str, list[str]]:
+        by_folder = defaultdict(list)
+        for i in by_stem[starts[code] :][: counts[code]]:
+            for part in {"", *_parts(files[i].rpartition("/")[0])}:
+                by_folder[part].append(files[i])
+        return by_folder
+
+    result = [files[i] if i >= 0 else None for i in matches.tolist()]
+    for i, reference in each(np.flatnonzero(counts[codes] > 1)):
+        result[i] = matcher.choose(reference, namesakes(codes[i]))
+
+    rivals: dict[str | None, dict[_Reference, int]] = defaultdict(dict)
+    for i, reference in each(np.flatnonzero((np.bincount(codes)[codes] > 1) & (codes < len(known)))):
+        rivals[result[i]][reference] = i
     for file, claims in rivals.items():
-        for loser in claims.keys() - index.owners(file, list(claims)):
-            matches[claims[loser]] = None
-    return matches
+        if file and len(claims) > 1:
+            for loser in claims.keys() - matcher.owners(file, list(claims)):
+                result[claims[loser]] = None
+    return result

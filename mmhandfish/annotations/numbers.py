@@ -9,6 +9,7 @@ import pyarrow.compute
 
 from mmhandfish.errors import InputError
 
+SPACED_THOUSANDS = "(\\d)[ \u00a0\u202f'’](\\d{3})"
 NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 
 
@@ -28,7 +29,7 @@ def to_numbers(
         except pa.ArrowInvalid:
             pass
     text = pd.concat({name: table[name] for name in names}).str.replace("−", "-")
-    text = text.str.replace("[ \u00a0\u202f'’°]|px$|m$", "", regex=True)
+    text = text.str.replace(r" *(px|m|°)$", "", regex=True).str.replace(SPACED_THOUSANDS, r"\1\2", regex=True)
     for mark, other in ((",", "."), (".", ",")):
         marked = text[text.str.contains(mark, regex=False) & text.str.fullmatch(r"[-+]?[\d.,]+")]
         grouped = marked.str.fullmatch(rf"-?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d+)?")
@@ -54,12 +55,13 @@ def not_numbers(text: pd.DataFrame, values: pd.DataFrame) -> pd.Series:
     wrong = pd.Series(False, text.index)
     for name in values:
         missing = values[name].isna()
-        wrong[missing] |= ~text[name][missing].str.lower().isin(NO_VALUE)
+        if missing.any():
+            wrong |= missing & ~text[name].str.lower().isin(NO_VALUE)
     return wrong
 
 
 def _cast(text: pd.Series) -> pd.Series:
-    cells = pa.array(text.mask(text == ""))
+    cells = pa.array(text.mask(blank) if (blank := text == "").any() else text)
     return pd.Series(pa.compute.cast(cells, pa.float64()).to_numpy(zero_copy_only=False), text.index)
 
 

@@ -30,7 +30,8 @@ def wrong_units(rows: pd.DataFrame, units: str, source: Path) -> np.ndarray:
 def scale(rows: pd.DataFrame, factors: np.ndarray) -> None:
     """Multiply each row's coordinates by its (n, 2) x and y factors."""
     for name in ("x", "y", *BOX):
-        rows[name] = (rows[name] * factors[:, "xy".index(name[0])]).round(6)
+        if rows[name].notna().any():
+            rows[name] = (rows[name] * factors[:, "xy".index(name[0])]).round(6)
     outlines = rows["outline"].to_numpy(copy=True)
     for i in np.flatnonzero(pd.notna(outlines)):
         outlines[i] = [(np.reshape(polygon, (-1, 2)) * factors[i]).round(6).ravel().tolist() for polygon in outlines[i]]

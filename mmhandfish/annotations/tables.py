@@ -1,11 +1,10 @@
 """Tables as spreadsheets save them: any separator, a title above the header, empty and ragged rows."""
 
 import csv
-import io
+import mmap
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +16,10 @@ from bs4.dammit import UnicodeDammit
 from mmhandfish.errors import InputError
 
 MAX_TITLE_ROWS = 100
-HEAD = 1 << 17  # characters searched for the header
+HEAD = 1 << 17  # bytes searched for the header
 SEPARATORS = ",;\t|"
+PACKED = pa.dictionary(pa.int32(), pa.large_string())
+Utf8 = bytes | mmap.mmap
 Aliases = Mapping[str, Sequence[str]]  # our name for a column, then the headings it may have, best first
 
 
@@ -42,43 +43,51 @@ class Table:
     """Delimited text, and where its header is."""
 
     path: Path
-    text: str
+    data: Utf8
     separator: str
     header_row: int  # counted from 1
-    start: int  # where the line after the header begins in `text`
+    start: int  # where the line after the header begins in `data`
     header: list[str]
 
     @classmethod
-    def find(cls, path: Path, text: str, is_header: Callable[[list[str]], object]) -> "Table | None":
+    def find(cls, path: Path, text: str | Utf8, is_header: Callable[[list[str]], object]) -> "Table | None":
         """The table below the first line whose headings satisfy `is_header`."""
-        lines = io.StringIO(text[:HEAD], newline="")
-        for number, line in enumerate(islice(iter(lines.readline, ""), MAX_TITLE_ROWS), 1):
+        data, start = text.encode() if isinstance(text, str) else text, 0
+        for number, line in enumerate(data[:HEAD].splitlines(keepends=True)[:MAX_TITLE_ROWS], 1):
+            start += len(line)
             for separator in SEPARATORS:
-                cells = [cell.strip() for cell in _split(line, separator)]
+                cells = [cell.strip() for cell in _split(line.decode(errors="ignore"), separator)]
                 if is_header([heading(cell) for cell in cells]):
-                    return cls(path, text, separator, number, lines.tell(), cells)
+                    return cls(path, data, separator, number, start, cells)
         return None
 
     @property
     def headings(self) -> list[str]:
         return [heading(cell) for cell in self.header]
 
-    def read(self, aliases: Aliases) -> pd.DataFrame:
-        """The wanted columns as trimmed text, with `row`, and `problem` for rows that do not fit the header."""
-        columns = find_columns(self.headings, aliases)
-        cells = self._cells([str(position) for position in set(columns.values())])
-        table = pd.DataFrame({name: cells[str(position)].str.strip() for name, position in columns.items()}, copy=False)
-        blank, repeats_header = np.ones((2, len(table)), bool)
-        for name, position in columns.items():
-            if blank.any():
-                blank &= (table[name] == "").to_numpy()
-            if repeats_header.any():
-                repeats_header &= (table[name] == self.header[position]).to_numpy()
-        table = table.assign(row=cells.index, problem=cells["problem"])
-        unwanted = blank | repeats_header
-        return (table[~unwanted] if unwanted.any() else table).reset_index(drop=True)
+    def read(self, aliases: Aliases, repetitive: Collection[str] = ()) -> pd.DataFrame:
+        """The wanted columns as trimmed text, with `row`, and `problem` for rows that do not fit the header.
 
-    def _cells(self, wanted: list[str]) -> pd.DataFrame:
+        The `repetitive` columns hold each distinct value once, and are not text until `as_text` has been applied.
+        """
+        columns = find_columns(self.headings, aliases)
+        packed = {str(position) for name, position in columns.items() if name in repetitive}
+        cells = self._cells({str(p): PACKED if str(p) in packed else pa.large_string() for p in columns.values()})
+        table = pd.DataFrame({name: cells[str(position)] for name, position in columns.items()}, copy=False)
+        table = table.assign(**{name: as_text(table[name]) for name in columns if name not in repetitive})
+
+        def rows_of(values: Mapping[str, str]) -> pd.Index:
+            first, *others = sorted(values, key=lambda name: name in repetitive)
+            rows = table.index[(as_text(table[first]) if first in repetitive else table[first]) == values[first]]
+            for name in others:
+                rows = rows[as_text(table[name][rows]) == values[name]] if len(rows) else rows
+            return rows
+
+        unwanted = rows_of(dict.fromkeys(columns, "")).union(rows_of({n: self.header[p] for n, p in columns.items()}))
+        table = table.assign(row=cells.index, problem=cells["problem"])
+        return (table.drop(unwanted) if len(unwanted) else table).reset_index(drop=True)
+
+    def _cells(self, types: dict[str, pa.DataType]) -> pd.DataFrame:
         """Indexed by row number. Arrow parses the rows that have as many cells as the header, and `csv` the rest."""
         width = len(self.header)
         ragged: dict[int, str] = {}
@@ -87,36 +96,52 @@ class Table:
             ragged[row.number + self.header_row] = row.text
             return "skip"
 
-        # A last row of our own, which an unclosed quote would swallow.
-        ending = ("" if self.text.endswith("\n") else "\n") + self.separator * width + "end"
-        body = pa.py_buffer((self.text + ending).encode())[len(self.text[: self.start].encode()) :]
+        # An unclosed quote would swallow the rest of the file, and so a last row of our own.
+        end = self.separator * width + "end" if self.data.find(b'"', self.start) >= 0 else ""
+        body = memoryview(self.data)[self.start :]
         try:
             cells = pa.csv.read_csv(
-                body,
-                pa.csv.ReadOptions(use_threads=False, block_size=1 << 24, column_names=list(map(str, range(width)))),
+                pa.py_buffer(b"\n".join([body, end.encode()]) if end or not body else body),
+                pa.csv.ReadOptions(use_threads=False, block_size=1 << 22, column_names=list(map(str, range(width)))),
                 pa.csv.ParseOptions(
                     delimiter=self.separator,
-                    newlines_in_values=True,
+                    newlines_in_values=bool(end),
                     ignore_empty_lines=False,
                     invalid_row_handler=set_aside,
                 ),
-                pa.csv.ConvertOptions(
-                    check_utf8=False, include_columns=wanted, column_types=dict.fromkeys(wanted, pa.large_string())
-                ),
-            ).to_pandas()
-            last = self.header_row + len(cells) + len(ragged)
-            if ragged.pop(last, "") != ending.lstrip("\n"):
-                raise InputError(f"{self.path}: row {last}: a quotation mark is never closed")
+                pa.csv.ConvertOptions(check_utf8=False, include_columns=list(types), column_types=types),
+            )
+            count = len(cells) + len(ragged)
+            if end and ragged.pop(self.header_row + count, "") != end:
+                raise InputError(f"{self.path}: row {self.header_row + count}: a quotation mark is never closed")
             others = [_split(text, self.separator) for text in ragged.values()]
         except (pa.ArrowInvalid, csv.Error) as error:
             raise InputError(f"{self.path}: not a readable table; look for an unclosed quote: {error}") from None
-        numbers = np.delete(np.arange(self.header_row + 1, last), [n - self.header_row - 1 for n in ragged])
-        cells = cells.set_axis(numbers).assign(problem=blank_text(len(cells)))
-        if not ragged:
-            return cells
-        padded = pd.DataFrame([(row + [""] * width)[:width] for row in others], list(ragged), dtype="str")
-        padded["problem"] = ["more cells than the header has" if any(row[width:]) else "" for row in others]
-        return pd.concat([cells, padded.rename(columns=str)[list(cells)]]).sort_index()
+
+        first = self.header_row + 1
+        numbers = pd.RangeIndex(first, first + len(cells) + len(ragged))
+        cells = cells.append_column("problem", pa.array(blank_text(len(cells))))
+        if ragged:
+            padded = {name: [(row + [""] * width)[int(name)] for row in others] for name in types}
+            padded["problem"] = ["more cells than the header has" if any(row[width:]) else "" for row in others]
+            order = np.argsort(np.concatenate([numbers.difference(list(ragged)), list(ragged)]))
+            cells = pa.concat_tables([cells, pa.table(padded, cells.schema)]).take(order)
+        return cells.to_pandas(types_mapper={PACKED: pd.ArrowDtype(PACKED)}.get).set_axis(numbers)
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """Any column as trimmed text, "" where missing."""
+    if isinstance(column.dtype, pd.ArrowDtype):
+        column = pd.Series(pd.array(pa.array(column).cast(pa.large_string()), dtype="str"), column.index)
+    return column.astype("str").fillna("").str.strip()
+
+
+def run_starts(column: pd.Series) -> np.ndarray:
+    """A mask that includes every row whose value differs from the row above."""
+    if not isinstance(column.dtype, pd.ArrowDtype) or column.empty:
+        return np.ones(len(column), bool)
+    chunks = pa.chunked_array(pa.array(column)).chunks
+    return np.concatenate([np.diff(chunk.indices.fill_null(-1).to_numpy(), prepend=-2) != 0 for chunk in chunks])
 
 
 def without_formulas(table: pd.DataFrame) -> pd.DataFrame:

@@ -40,14 +40,15 @@ def read_source(path: Path, format: str | None = None) -> Reading:
         if document is not None:
             reading.rows["row"] -= 1  # Records have no header row.
         return reading
+    text = texts[0][:].decode() if document is None and len(texts) == 1 else None
+    if text is not None and not text.strip():
+        raise InputError(f"{path}: the file is empty")
     for name, (recognise, read_text) in HEADERLESS.items():
-        if name in allowed and document is None and texts and (format or recognise(texts[0])):
-            return read_text(path, texts[0])
+        if name in allowed and text and (format or recognise(text)):
+            return read_text(path, text)
 
     cause = missing_columns(path, texts, layouts)
-    if document is None and texts and not any(text.strip() for text in texts):
-        cause = "the file is empty"
-    elif format:
+    if format:
         cause = cause or f"not in the {format} format"
     raise InputError(
         f"{path}: {cause or 'not a known annotation format. A plain table needs the headings image, label, x and y'}"

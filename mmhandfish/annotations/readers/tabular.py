@@ -13,7 +13,7 @@ from mmhandfish.annotations.model import BOX
 from mmhandfish.annotations.numbers import not_numbers, to_numbers
 from mmhandfish.annotations.readers.reading import Reading
 from mmhandfish.annotations.readers.shapes import shape_columns
-from mmhandfish.annotations.tables import Aliases, Table, find_columns
+from mmhandfish.annotations.tables import Aliases, Table, Utf8, as_text, find_columns
 from mmhandfish.errors import InputError
 
 MAX_COORDINATE = 20_000
@@ -24,8 +24,8 @@ def _aliases(**columns: str) -> dict[str, list[str]]:
 
 
 FRAME = _aliases(
-    image="localimage image imagename imagefile imagefilename imagepath filename file filepath path photo photoname picture "
-    "pointmediakey mediakey pointmediapathbest",
+    image="localimage image imagename imagefile imagefilename imagepath filename file filepath path photo photoname "
+    "picture pointmediakey mediakey pointmediapathbest",
     url="pointmediapathbest mediapathbest pathbest",
     lat="pointposelat poselat lat latitude imagelatitude decimallatitude",
     lon="pointposelon poselon lon long lng longitude imagelongitude decimallongitude",
@@ -160,7 +160,7 @@ class Layout:
         parts: list[pd.DataFrame] = []
         before = 0
         for table in tables:
-            rows = table.read(self.columns)
+            rows = table.read(self.columns, repetitive=FRAME)
             names = [name for name in ("x", "y", *BOX) if name in rows]
             if names:
                 values = to_numbers(rows, names, table.path, MAX_COORDINATE, dotted=table.separator == ";")
@@ -170,7 +170,7 @@ class Layout:
             before = rows["row"].max() if len(rows) else before
             parts.append(rows)
         if len(parts) > 1 and self.finish is not _biigle:
-            names = pd.concat([rows["image"].drop_duplicates() for rows in parts])
+            names = pd.concat([as_text(rows["image"]).drop_duplicates() for rows in parts])
             for name in names[names.duplicated()]:
                 raise InputError(f"{table.path}: '{name}' is on two sheets; save the one to use as its own file")
         return self.finish(pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0], table.path)
@@ -187,7 +187,7 @@ LAYOUTS = {  # in the order in which they are tried
 }
 
 
-def read_tables(path: Path, texts: list[str], formats: list[str]) -> Reading | None:
+def read_tables(path: Path, texts: list[Utf8], formats: list[str]) -> Reading | None:
     """Read the texts that have the header of the first of `formats` that any has."""
     for layout in (LAYOUTS[name] for name in formats):
         tables = [table for text in texts if (table := Table.find(path, text, lambda h: not layout.lacks(h)))]  # noqa: B023
@@ -196,7 +196,7 @@ def read_tables(path: Path, texts: list[str], formats: list[str]) -> Reading | N
     return None
 
 
-def missing_columns(path: Path, texts: list[str], formats: list[str]) -> str | None:
+def missing_columns(path: Path, texts: list[Utf8], formats: list[str]) -> str | None:
     """What the line that comes closest to a header lacks, if any comes close."""
     for most in (1, 2):
         for name, text in ((name, text) for name in formats for text in texts):

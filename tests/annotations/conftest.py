@@ -1,0 +1,46 @@
+import pytest
+from PIL import Image
+
+from mmhandfish.annotations import load_annotations
+
+
+class Survey:
+    """A scratch folder of generated images and annotation files."""
+
+    def __init__(self, folder):
+        self.folder, self.images = folder, folder / "images"
+        self.images.mkdir()
+
+    def add(self, *names, size=(200, 100)):
+        for name in names:
+            (self.images / name).parent.mkdir(parents=True, exist_ok=True)
+            Image.new("RGB", size).save(self.images / name)
+
+    def write(self, content, name="annotations.csv"):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def load(self, content, name="annotations.csv", **options):
+        """Matched to the images, if any were added."""
+        return load_annotations(
+            self.write(content, name), self.images if any(self.images.iterdir()) else None, **options
+        )
+
+    @staticmethod
+    def points(annotations):
+        return list(annotations.rows[["image", "label", "x", "y"]].itertuples(index=False, name=None))
+
+    @staticmethod
+    def boxes(annotations):
+        return annotations.rows[["x1", "y1", "x2", "y2"]].dropna().to_numpy().tolist()
+
+    @staticmethod
+    def reasons(annotations):
+        return dict(annotations.skipped.to_numpy())
+
+
+@pytest.fixture
+def survey(tmp_path):
+    return Survey(tmp_path)
