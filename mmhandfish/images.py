@@ -9,12 +9,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image
+from PIL.ExifTags import Base
 
 from mmhandfish.errors import InputError
 from mmhandfish.files import atomic
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
 MAX_PIXELS = 80_000_000
+TIFF_FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # orientation: the flip that, before any transposing, undoes it
 
 
 def list_images(folder: Path) -> list[str]:
@@ -31,23 +33,31 @@ def list_images(folder: Path) -> list[str]:
 
 def image_size(path: Path) -> tuple[int, int]:
     """Width and height from the header, without decoding."""
+    return _header(path)[:2]
+
+
+def _header(path: Path) -> tuple[int, int, int]:
+    """The stored width and height, and the orientation that decoders apply whatever they are told: a TIFF's."""
     try:
         with Image.open(path) as image:
-            width, height = image.size
+            tags = getattr(image, "tag_v2", {})
+            width, height = tags.get(Base.ImageWidth, image.width), tags.get(Base.ImageLength, image.height)
     except (OSError, Image.DecompressionBombError) as error:
         raise InputError(f"{path}: not a readable image: {getattr(error, 'strerror', None) or error}") from None
     if width * height > MAX_PIXELS:
         raise InputError(f"{path}: {width}×{height} px is over the limit of {MAX_PIXELS // 10**6} megapixels")
-    return width, height
+    return width, height, tags.get(Base.Orientation, 1)
 
 
 def read_image(path: Path) -> np.ndarray:
     """(height, width, 3) uint8 in BGR order, from colour or grey, with or without alpha, in 8 or 16 bits."""
-    image_size(path)
+    orientation = _header(path)[2]
     image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
     if image is None:
         raise InputError(f"{path}: the image is truncated or damaged")
-    return image
+    if orientation in TIFF_FLIPS:
+        image = cv2.flip(image, TIFF_FLIPS[orientation])
+    return cv2.transpose(image) if 5 <= orientation <= 8 else image
 
 
 def write_image(path: Path, image: np.ndarray) -> None:

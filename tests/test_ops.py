@@ -35,7 +35,7 @@ def test_a_real_extension_wins(tmp_path):
 def test_without_libgl_the_error_gives_the_fix(tmp_path):
     (tmp_path / "cv2.py").write_text("raise ImportError('libGL.so.1: cannot open shared object file')")
     done = python(
-        f"import sys; sys.path.insert(0, {str(tmp_path)!r}); import mmhandfish.cli as c; c.run(lambda: __import__('cv2'))"
+        f"import sys, mmhandfish.cli as c; sys.path.insert(0, {str(tmp_path)!r}); c.run(lambda: __import__('cv2'))"
     )
     assert done.returncode == 1 and done.stderr.count("\n") == 1 and "opencv-python-headless" in done.stderr
 

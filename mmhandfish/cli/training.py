@@ -11,6 +11,19 @@ from mmhandfish.progress import say
 
 app = typer.Typer()
 
+Novel = Annotated[Path, typer.Argument(help="Points, boxes or outlines of the rare animal, in any format.")]
+Images = Annotated[Path, typer.Option(metavar="DIR", help="The folder of images, searched with its subfolders.")]
+Targets = Annotated[
+    list[str] | None, typer.Option(metavar="RULE", help="A rare class: a label, a parent, or name=A,B. Repeatable.")
+]
+BaseClasses = Annotated[
+    list[str] | None, typer.Option(metavar="RULE", help="A common class, from --base or else NOVEL. Repeatable.")
+]
+CfgOptions = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY=VALUE...", help="Config overrides. Start a key with pretrain. or finetune. for one."),
+]
+
 
 class ManyOptions(TyperCommand):
     """Let `--cfg-options` take several KEY=VALUE words, as it does in MMDetection."""
@@ -35,24 +48,20 @@ def demo(out: Annotated[Path, typer.Option(help="Folder for everything.")] = Pat
 
 @app.command(cls=ManyOptions)
 def fit(
-    novel: Annotated[Path, typer.Argument(help="Points, boxes or outlines of the rare animal, in any format.")],
-    images: Annotated[Path, typer.Option(metavar="DIR", help="The folder of images, searched with its subfolders.")],
+    novel: Novel,
+    images: Images,
     out: Annotated[Path, typer.Option(metavar="RUN", help="Folder for the run.")],
     base: Annotated[Path | None, typer.Option(help="Annotations of common species.")] = None,
-    target: Annotated[
-        list[str] | None, typer.Option(metavar="RULE", help="A rare class: a label, a parent, or name=A,B. Repeatable.")
-    ] = None,
-    base_class: Annotated[
-        list[str] | None, typer.Option(metavar="RULE", help="A common class, from --base or else NOVEL. Repeatable.")
-    ] = None,
+    target: Targets = None,
+    base_class: BaseClasses = None,
     val: Annotated[Path | None, typer.Option(help="Annotations of other frames, to score the run on.")] = None,
+    reviewed: Annotated[
+        list[Path] | None, typer.Option(metavar="SCAN", help="A reviewed scan to learn from as well. Repeatable.")
+    ] = None,
     recipe: Annotated[str, typer.Option(help="default, paper-fcos or paper-faster-rcnn.")] = "default",
     seed: Annotated[int, typer.Option(min=0, max=2**31)] = 0,
     model: Annotated[str | None, typer.Option(metavar="NAME_OR_PATH", help="The SAM model, as in `convert`.")] = None,
-    cfg_options: Annotated[
-        list[str] | None,
-        typer.Option(metavar="KEY=VALUE...", help="Config overrides. Start a key with pretrain. or finetune. for one."),
-    ] = None,
+    cfg_options: CfgOptions = None,
     format: Format = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a different, finished run in RUN.")] = False,
 ) -> None:
@@ -61,6 +70,7 @@ def fit(
     from mmhandfish.engine.config import parse_options
     from mmhandfish.engine.fit import fit
     from mmhandfish.labelling import SAMPointToBox
+    from mmhandfish.review.loop import reviewed_sets
 
     fit(
         novel,
@@ -70,6 +80,7 @@ def fit(
         targets=target or (),
         base_classes=base_class or (),
         val=val,
+        reviewed=[reviewed_sets(scan) for scan in reviewed or ()],
         recipe=recipe,
         seed=seed,
         cfg_options=parse_options(cfg_options or ()),
@@ -77,3 +88,52 @@ def fit(
         converter=SAMPointToBox(model) if model else None,
         overwrite=overwrite,
     )
+
+
+@app.command(cls=ManyOptions)
+def experiment(
+    novel: Novel,
+    base: Annotated[Path, typer.Option(help="Annotations of common species.")],
+    test: Annotated[Path, typer.Option(help="Boxes of the rare animal in other frames.")],
+    images: Images,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for the runs and the table.")],
+    recipes: Annotated[str, typer.Option(help="Recipes of `fit` to compare.")] = "paper-faster-rcnn,paper-fcos",
+    pretraining: Annotated[str, typer.Option(help="Without pre-training, with it, or both.")] = "no,yes",
+    masks: Annotated[
+        str, typer.Option(help="Copy-paste: none, base outlines only, and those with novel boxes or outlines.")
+    ] = "none,base,box,outline",
+    sizes: Annotated[str, typer.Option(help="Numbers of novel images.")] = "50,100,200",
+    seeds: Annotated[int, typer.Option(min=1, help="Runs per cell.")] = 5,
+    gpus: Annotated[str, typer.Option(help="GPUs to spread the cells over, such as 0,1,2,3.")] = "",
+    target: Targets = None,
+    base_class: BaseClasses = None,
+    cfg_options: CfgOptions = None,
+) -> None:
+    """Run the handfish paper's Table I, or a part of it, on your data. Run it again to resume."""
+    switches = [{"no": False, "yes": True}.get(word) for word in _words(pretraining)]
+    if not switches or None in switches:
+        raise typer.BadParameter("--pretraining is no, yes or no,yes")
+    if not all(word.isdecimal() for word in _words(f"{sizes},{gpus}")) or min(map(int, _words(sizes)), default=0) < 1:
+        raise typer.BadParameter("--sizes and --gpus are whole numbers with commas between them")
+    say("Loading the libraries")
+    from mmhandfish.engine.config import parse_options
+    from mmhandfish.engine.experiment.grid import Grid
+    from mmhandfish.engine.experiment.running import experiment
+
+    experiment(
+        novel,
+        base,
+        test,
+        images,
+        out,
+        grid=Grid(_words(recipes), [*map(bool, switches)], _words(masks), [*map(int, _words(sizes))], range(seeds)),
+        gpus=[*map(int, _words(gpus))],
+        targets=target or (),
+        base_classes=base_class or (),
+        cfg_options=parse_options(cfg_options or ()),
+    )
+    print((out / "table.md").read_text(encoding="utf-8"))
+
+
+def _words(text: str) -> list[str]:
+    return text.replace(",", " ").split()

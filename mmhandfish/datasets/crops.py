@@ -105,10 +105,14 @@ class WaterJitter(BaseTransform):
     """Other water and light: a random colour cast, contrast, gamma and, half the time, blur.
 
     Required and modified key: img (uint8).
+
+    Args:
+        strength: Scales the changes of colour and tone.
+        blur: The largest deviation of the Gaussian, in px.
     """
 
-    def __init__(self, strength: float = 1.0) -> None:
-        self.strength = strength
+    def __init__(self, strength: float = 1.0, blur: float = 1.4) -> None:
+        self.strength, self.blur = strength, blur
 
     def transform(self, results: dict) -> dict:
         image = results["img"]
@@ -118,5 +122,5 @@ class WaterJitter(BaseTransform):
         levels = ((np.linspace(0, 1, 256)[:, None] - mean) * contrast + mean) * cast * brightness
         image = cv2.LUT(image, np.rint(255 * levels.clip(0, 1) ** gamma).astype(np.uint8)[:, None])
         if np.random.rand() < 0.5:
-            image = cv2.GaussianBlur(image, (0, 0), np.random.uniform(0.1, 0.1 + 1.4 * self.strength))
+            image = cv2.GaussianBlur(image, (0, 0), np.random.uniform(0.1, 0.1 + self.blur))
         return results | {"img": image}

@@ -19,7 +19,9 @@ class TrainingData:
     images: Path
     novel: Annotations
     base: Annotations | None = None
-    empty: list[Path] = field(default_factory=list)  # files of frames that hold no novel animal
+    empty: Annotations | None = None  # the frames of the novel set that hold no animal
+    confirmed: list[Annotations] = field(default_factory=list)  # in reviewed scans
+    rejected: list[Annotations] = field(default_factory=list)
 
 
 def read_sets(
@@ -72,21 +74,39 @@ def write_sets(
     novel: Annotations, base: Annotations | None, images: Path, folder: Path, converter: SAMPointToBox, outlines: bool
 ) -> TrainingData:
     """Write the sets into `folder`, converting bare points, and boxes too if `outlines` are needed."""
-
-    def boxed(annotations: Annotations, path: Path) -> Annotations:
-        say(annotations.summary())
-        if annotations.rows["outline" if outlines else "x1"].isna().any():
-            converter.convert(annotations, path)
-        else:
-            write_json(path, annotations.to_coco())
-        return _not_empty(load_annotations(path, images))
-
     empty = novel.subset(set(novel.frames.index) - set(novel.rows["image"]))
-    if len(empty.frames):
-        write_json(folder / "empty.json", empty.to_coco())
     return TrainingData(
         images,
-        boxed(novel, folder / "novel.json"),
-        base and boxed(base, folder / "base.json"),
-        [folder / "empty.json"] * bool(len(empty.frames)),
+        _boxed(novel, folder / "novel.json", converter, outlines),
+        base and _boxed(base, folder / "base.json", converter, outlines),
+        stored(empty, folder / "empty.json") if len(empty.frames) else None,
     )
+
+
+def add_reviewed(
+    data: TrainingData, reviewed: Sequence[tuple[Annotations, Annotations]], folder: Path, converter: SAMPointToBox
+) -> TrainingData:
+    """Add each scan's confirmed animals and rejected boxes. Their frames stay in that scan's images folder."""
+    confirmed, rejected = [], []
+    for number, (animals, mistakes) in enumerate(reviewed, 1):
+        if unknown := set(animals.rows["label"]) - set(data.novel.classes):
+            raise InputError(f"{animals.source}: {min(unknown)} is confirmed there, but is not a class of this run")
+        if len(animals.rows):
+            animals = replace(animals, classes=data.novel.classes)
+            confirmed.append(_boxed(animals, folder / f"confirmed_{number}.json", converter, outlines=True))
+        if len(mistakes.rows):
+            rejected.append(stored(mistakes, folder / f"rejected_{number}.json"))
+    return replace(data, confirmed=confirmed, rejected=rejected)
+
+
+def stored(annotations: Annotations, path: Path) -> Annotations:
+    write_json(path, annotations.to_coco())
+    return replace(annotations, source=path)
+
+
+def _boxed(annotations: Annotations, path: Path, converter: SAMPointToBox, outlines: bool) -> Annotations:
+    say(annotations.summary())
+    if not annotations.rows["outline" if outlines else "x1"].isna().any():
+        return stored(annotations, path)
+    converter.convert(annotations, path)
+    return _not_empty(load_annotations(path, annotations.images))

@@ -9,16 +9,15 @@ from mmengine.runner import Runner
 
 from mmhandfish.progress import duration, progress, say
 
-NAMES = {"pretrain": "Pre-training", "finetune": "Training"}
 UNTIMED, TIMED = 2, 4  # iterations: the first ones also set things up
 
 
 class ProgressHook(Hook, ExitStack):
     """Use it as a context around training. `later` iterations follow in other stages."""
 
-    def __init__(self, stage: str, later: int = 0) -> None:
+    def __init__(self, name: str, later: int = 0) -> None:
         ExitStack.__init__(self)
-        self.name, self.later = NAMES[stage], later
+        self.name, self.later = name, later
 
     def before_train(self, runner: Runner) -> None:
         self.first = runner.iter

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -60,12 +59,14 @@ def options_for(stage: str, options: Mapping[str, Any]) -> dict[str, Any]:
 
 def adapt(cfg: Config, stage: str, data: TrainingData, options: Mapping[str, Any]) -> Config:
     """Point a stage's config at the data and fit it to that data and to this machine. `options` have the last word."""
-    gpu = torch.cuda.is_available()
+    workers = min(8, os.cpu_count() or 1) if torch.cuda.is_available() else 0  # on a CPU, the network needs every core
     settings: dict[str, Any] = {
+        "load_from": None,
         "images": str(data.images),
         "novel_file": str(data.novel.source),
         "test_file": str(data.novel.source),
-        "train_dataloader.num_workers": min(8, os.cpu_count() or 1) if gpu else 0,
+        "train_dataloader.num_workers": workers,
+        "test_dataloader.num_workers": workers,
     }
     if data.base:
         settings["base_file"] = str(data.base.source)
@@ -75,15 +76,24 @@ def adapt(cfg: Config, stage: str, data: TrainingData, options: Mapping[str, Any
         settings["view.short_side"] = short_side_for(data.novel, options.get("animal_size", cfg.animal_size))
     if "negatives" in cfg:
         like = cfg.negatives.datasets[0]
-        sources = [data.base.source] if data.base else []
-        settings["negatives.datasets"] = [_dataset(like, path, data.images) for path in sources + data.empty]
+        # Only the rejected box is known to be no animal, so these crops never stray from it.
+        at_mistakes = {**like, "pipeline": [like.pipeline[0], {**like.pipeline[1], "around_animal": 1.0}]}
+        settings["negatives.datasets"] = [
+            *(_dataset(like, annotations) for annotations in (data.base, data.empty) if annotations),
+            *(_dataset(at_mistakes, annotations) for annotations in data.rejected),
+        ]
     if stage == "pretrain" and data.base and not data.base.exhaustive:
         _ignore_unmarked_ground(cfg.model)
-    return override(cfg, settings | options)
+    cfg = override(cfg, settings | options)
+    if stage == "finetune" and data.confirmed:
+        novel = {**cfg.train_dataloader.dataset, "metainfo": {"classes": data.novel.classes}}
+        parts = [_dataset(novel, annotations) for annotations in (data.novel, *data.confirmed)]
+        cfg.train_dataloader.dataset = {"type": "ConcatDataset", "datasets": parts}
+    return cfg
 
 
-def _dataset(like: dict, path: Path, images: Path) -> dict:
-    return {**like, "ann_file": str(path), "data_prefix": {"img": str(images)}}
+def _dataset(like: dict, annotations: Annotations) -> dict:
+    return {**like, "ann_file": str(annotations.source), "data_prefix": {"img": str(annotations.images)}}
 
 
 def short_side_for(annotations: Annotations, animal_size: float) -> int:

@@ -1,5 +1,6 @@
 """Train or test one config on MMEngine's runner: on a CPU or GPUs, in one process or several."""
 
+import gc
 import logging
 import math
 import os
@@ -24,6 +25,8 @@ from mmhandfish.models.checkpoints import load_file, load_weights, refuse_pickle
 from mmhandfish.models.precision import cpu_has_bfloat16
 from mmhandfish.models.run import Run
 from mmhandfish.view import View
+
+gc.freeze()  # MMEngine collects garbage for each dataset that it builds, which would visit every imported object
 
 
 @RUNNERS.register_module()

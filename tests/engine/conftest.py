@@ -23,3 +23,9 @@ def pretrained(request, tiny_config, tmp_path_factory):
     options |= {"model.backbone.zero_init_residual": False, "view.short_side": 96, "train_cfg.max_iters": 8}
     folder = train(tiny_config(request.param, "pretrain", tmp_path_factory.mktemp("pretrain"), options))
     return request.param, str(folder / "model.safetensors")
+
+
+@pytest.fixture
+def options(tiny_options):
+    """The tiny FCOS for commands that are given their data as arguments."""
+    return {key: value for key, value in tiny_options("fcos").items() if "_file" not in key and key != "images"}

@@ -1,8 +1,11 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
+from mmdet.registry import DATASETS
+from mmengine.config import Config
 from typer.testing import CliRunner
 
 from mmhandfish.annotations import load_annotations
@@ -12,11 +15,6 @@ from mmhandfish.engine.fit import fit
 from mmhandfish.engine.recipes import RECIPES, adapt, short_side_for
 from mmhandfish.errors import InputError
 from mmhandfish.models.run import Run
-
-
-@pytest.fixture
-def options(tiny_options):
-    return {key: value for key, value in tiny_options("fcos").items() if "_file" not in key and key != "images"}
 
 
 def table(path, *rows):
@@ -87,7 +85,7 @@ def test_a_folder_of_the_users_is_not_written_into(tiny_data, tmp_path):
 
 
 def test_one_export_is_split_and_no_novel_frame_is_a_negative(tiny_data, tmp_path):
-    rows = ["novel1.png,Fish,5,5", "novel1.png,Urchin,9,9", "base1.png,Urchin,5,5", "base1.png,Sand,7,7"]
+    rows = ["novel1.png,Fish,5,5", "novel1.png,Urchin,9,9", "base1.png,Urchin,5,5", "base1.png,Star,7,7"]
     export = table(tmp_path / "all.csv", *rows)
     rare, common = read_sets(export, None, tiny_data / "images", ["handfish=Fish"], ["Urchin"])
     assert (rare.classes, list(rare.frames.index)) == (["handfish"], ["novel1.png"])
@@ -95,7 +93,7 @@ def test_one_export_is_split_and_no_novel_frame_is_a_negative(tiny_data, tmp_pat
 
     novel = table(tmp_path / "novel.csv", "novel2.png,Fish,5,5")
     rare, common = read_sets(novel, table(export, *rows, "novel2.png,Urchin,3,3"), tiny_data / "images")
-    assert (sorted(common.classes), list(common.frames.index)) == (["Sand", "Urchin"], ["base1.png"])
+    assert (sorted(common.classes), list(common.frames.index)) == (["Star", "Urchin"], ["base1.png"])
 
 
 def test_sample_points_need_named_classes(tiny_data, tmp_path):
@@ -121,3 +119,17 @@ def test_unmarked_ground_of_sample_points_is_not_background(tiny_data):
 @pytest.mark.parametrize(("animal_size", "short_side"), [(12, 32), (24, 64), (500, 128)])
 def test_the_scale_follows_the_animals_up_to_twice_the_frame(tiny_data, animal_size, short_side):
     assert short_side_for(load_annotations(tiny_data / "novel.json"), animal_size) == short_side
+
+
+def test_a_review_adds_positives_and_hard_negatives_from_another_folder(tiny_data, tmp_path):
+    survey = shutil.copytree(tiny_data / "images", tmp_path / "survey")
+    scanned = load_annotations(tiny_data / "test.json", survey)
+    reviewed = [(scanned.subset(["test1.png"]), scanned.subset(["test2.png"]))]
+    options = {"model.backbone.embed_dim": 64, "model.backbone.init_cfg": None, "model.neck.in_channels": [192]}
+    options |= {"train_cfg.max_iters": 2, "train_dataloader.batch_size": 2}
+    run = fit(tiny_data / "novel.json", tiny_data / "images", tmp_path / "run", reviewed=reviewed, cfg_options=options)
+
+    dataset = DATASETS.build(Config.fromfile(run / "finetune" / "dinov2_finetune.py").train_dataloader.dataset)
+    seen = {(Path(s.img_path), len(s.gt_instances) > 0) for s in (dataset[i % 6]["data_samples"] for i in range(90))}
+    assert {path for path, _ in seen if path.parent == survey} == {survey / "test1.png", survey / "test2.png"}
+    assert (survey / "test1.png", True) in seen and (survey / "test2.png", True) not in seen

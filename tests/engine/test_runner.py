@@ -43,7 +43,7 @@ def test_mixed_precision(tiny_config, tmp_path, detector, device):
 
     runner.train(tiny_config(detector, "finetune", tmp_path, {"amp": True}), [Watch()])
     assert seen == {(device, torch.float16 if device == "cuda" else torch.bfloat16)}
-    assert list(runner.test(tiny_config(detector, "finetune", tmp_path), str(tmp_path / "iter_4.pth")))[0] == "AP50"
+    assert 0 <= runner.test(tiny_config(detector, "finetune", tmp_path), str(tmp_path / "iter_4.pth"))["AP50"] <= 100
 
 
 def test_testing_refuses_another_detectors_weights(pretrained, tiny_config, tmp_path):

@@ -1,0 +1,1 @@
+"""The ablation of the handfish paper (its Table I), on any dataset."""

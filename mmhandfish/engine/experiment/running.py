@@ -1,0 +1,141 @@
+"""Run the cells of a grid, sharing pre-training, on as many GPUs as are given."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from mmengine.config import Config
+
+from mmhandfish.annotations import Annotations
+from mmhandfish.datasets.survey import load_complete
+from mmhandfish.engine import runner
+from mmhandfish.engine.data import read_sets, stored, write_sets
+from mmhandfish.engine.experiment.grid import MASKS, Cell, Grid
+from mmhandfish.engine.experiment.table import write_table
+from mmhandfish.engine.progress_hook import ProgressHook
+from mmhandfish.engine.recipes import Recipe, adapt, options_for
+from mmhandfish.engine.stages import stage_key, train_stage
+from mmhandfish.errors import InputError
+from mmhandfish.files import fingerprint, read_json, write_json
+from mmhandfish.labelling import SAMPointToBox
+from mmhandfish.models.run import DESCRIPTION, WEIGHTS
+
+RESULT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Job:
+    cfg: Config
+    folder: Path
+    key: str
+    start: Path | None = None  # the pre-trained weights
+
+
+def experiment(
+    novel: Path,
+    base: Path,
+    test: Path,
+    images: Path,
+    out: Path,
+    *,
+    grid: Grid | None = None,
+    gpus: Sequence[int] = (),
+    targets: Sequence[str] = (),
+    base_classes: Sequence[str] = (),
+    cfg_options: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """Train and score every cell of `grid`, write the table into `out`, and return one row per cell.
+
+    The smaller novel sets are nested in the larger, and the same for every seed. Call it again to resume, or with
+    another grid: cells that were finished with the same data and settings are kept.
+    """
+    grid, options = grid or Grid(), cfg_options or {}
+    if not all(0 <= gpu < torch.cuda.device_count() for gpu in gpus):
+        raise InputError(f"--gpus: this machine has {torch.cuda.device_count()} CUDA GPUs, numbered from 0")
+    cells = grid.cells()
+    for name in grid.recipes:
+        Recipe.named(name).configs(options)
+    rare, common = read_sets(novel, base, images, targets, base_classes)
+    truth = load_complete(test, images, labels=targets)
+    if shared := set(truth.frames.index) & {name for sets in (rare, common) if sets for name in sets.frames.index}:
+        raise InputError(f"{test}: {min(shared)} is also a training image")
+    if not set(truth.rows["label"]) & set(rare.classes):
+        raise InputError(f"{test}: no annotation of {', '.join(rare.classes)} to test on")
+    order = np.random.default_rng(0).permutation(sorted(set(rare.rows["image"])))
+    if max(grid.sizes) > len(order):
+        raise InputError(f"{novel}: {len(order)} images are too few for a size of {max(grid.sizes)}; set --sizes")
+
+    data = write_sets(rare, common, images, out / "data", SAMPointToBox(), outlines=True)
+    truth = stored(truth, out / "data" / "test.json")
+    subsets = {n: stored(data.novel.subset(order[:n]), out / "data" / f"novel_{n}.json") for n in grid.sizes}
+
+    def config(cell: Cell, stage: str, novel: Annotations, more: Mapping[str, Any]) -> Config:
+        settings = {"randomness.seed": cell.seed, **more, **options_for(stage, options)}
+        return adapt(Recipe.named(cell.recipe).configs({})[stage], stage, replace(data, novel=novel), settings)
+
+    pretraining: dict[tuple[str, int], Job] = {}
+    jobs = []
+    for cell in cells:
+        if cell.pretrained and (cell.recipe, cell.seed) not in pretraining:
+            cfg = config(cell, "pretrain", data.novel, {})
+            folder = out / "pretrain" / f"{cell.recipe}_seed{cell.seed}"
+            pretraining[cell.recipe, cell.seed] = Job(cfg, folder, stage_key(cfg, [data.base]))
+        before = pretraining[cell.recipe, cell.seed] if cell.pretrained else None
+        masks = dict(zip(("copy_paste.novel_mask", "copy_paste.base_mask"), MASKS[cell.masks], strict=True))
+        cfg = config(cell, "finetune", subsets[cell.size], masks | {"test_file": str(truth.source)})
+        key = stage_key(cfg, [data.base, subsets[cell.size], truth], after=before.key if before else "")
+        jobs.append(Job(cfg, out / "cells" / cell.name, key, before and before.folder / WEIGHTS))
+
+    with _workers(gpus) as each:
+        list(each(_train, pretraining.values()))
+        rows = []
+        for cell, scores in zip(cells, each(_score, jobs), strict=True):
+            rows.append(cell._asdict() | scores)
+            write_table(out, pd.DataFrame(rows))
+    return pd.DataFrame(rows)
+
+
+def _train(job: Job) -> Path:
+    return train_stage(job.cfg, job.folder, job.key, job.start, ProgressHook(job.folder.name))
+
+
+def _score(job: Job) -> dict[str, float]:
+    """A cell keeps its scores and logs. Its weights go, since the paper's grid would leave 35 GB of them."""
+    result = job.folder.with_name(f"{job.folder.name}_{fingerprint([RESULT_VERSION, job.key])}.json")
+    if not result.exists():
+        weights = _train(job)
+        job.cfg.work_dir, job.cfg.quiet = str(job.folder / "test"), True
+        scores = runner.test(job.cfg, str(weights)) | {"iterations": job.cfg.train_cfg.max_iters}
+        write_json(result, {"version": RESULT_VERSION, "scores": scores})
+        (job.folder / DESCRIPTION).unlink()
+        weights.unlink()
+    return read_json(result)["scores"]
+
+
+@contextmanager
+def _workers(gpus: Sequence[int]) -> Iterator[Callable]:
+    """A `map` that runs on one process per GPU, or in this process if none is named."""
+    if not gpus:
+        yield map
+        return
+    context = get_context("spawn")
+    free = context.SimpleQueue()
+    for gpu in gpus:
+        free.put(gpu)
+    pool = ProcessPoolExecutor(len(gpus), context, _claim_gpu, (free,))
+    try:
+        yield pool.map
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _claim_gpu(free: Any) -> None:
+    if torch.cuda.is_available():
+        torch.cuda.set_device(free.get())
