@@ -1,3 +1,21 @@
-"""How far an outline can be trusted."""
+"""How far an outline can be trusted, from 0 to 1."""
 
-POOR_QUALITY = 0.3
+import numpy as np
+
+from mmhandfish.labelling.outlines import Outline, box_ious
+from mmhandfish.labelling.selection import Evidence, Habits, centring, plausibility
+
+POOR_QUALITY = 0.3  # below this, an outline is more often wrong than right
+
+
+def best_for_point(evidence: Evidence, habits: Habits) -> tuple[Outline, float]:
+    """The most plausible outline. Its quality is high if its rivals agree with it and it lies around the click."""
+    weights = plausibility(evidence, habits)
+    best = weights.argmax()
+    agreement = np.average(box_ious(evidence.boxes, evidence.boxes[best]), weights=weights)
+    return evidence.outlines[best], agreement * centring(evidence, habits)[best] * evidence.support[best] ** 0.25
+
+
+def quality_in_box(outline: Outline, box: np.ndarray) -> float:
+    """An outline for the user's x1, y1, x2, y2 box should be confident, and reach the box's sides."""
+    return float(outline.score * np.sqrt(box_ious(outline.box, box)))
