@@ -9,7 +9,7 @@ import pyarrow.compute
 
 from mmhandfish.errors import InputError
 
-SPACED_THOUSANDS = "(\\d)[ \u00a0\u202f'’](\\d{3})"
+SPACED_THOUSANDS = r"(\d)[ '’](\d{3})"
 NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 
 
@@ -28,7 +28,7 @@ def to_numbers(
             return pd.DataFrame({name: _cast(table[name]) for name in names}, copy=False)
         except pa.ArrowInvalid:
             pass
-    text = pd.concat({name: table[name] for name in names}).str.replace("−", "-")
+    text = pd.concat({name: table[name] for name in names}).str.normalize("NFKC").str.replace("−", "-")
     text = text.str.replace(r" *(px|m|°)$", "", regex=True).str.replace(SPACED_THOUSANDS, r"\1\2", regex=True)
     for mark, other in ((",", "."), (".", ",")):
         marked = text[text.str.contains(mark, regex=False) & text.str.fullmatch(r"[-+]?[\d.,]+")]

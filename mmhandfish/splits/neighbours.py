@@ -19,6 +19,9 @@ def seconds(times: pd.Series, source: Path) -> pd.Series:
         with warnings.catch_warnings(action="ignore"):
             return pd.to_datetime(text, utc=True, errors="coerce", **options)
 
+    if len(text) and text.str.fullmatch(r"(\d{5}|\d{9,10})([.,]\d+)?").all():  # a spreadsheet's days, or Unix time
+        numbers = text.str.replace(",", ".").astype(float)
+        return numbers.mask(numbers < 1e5, ((numbers - 25569) * 86400).round(3)).reindex(times.index)
     parsed = parse(format="ISO8601")
     if parsed.isna().any():
         fields = text.str.extract(r"^(\d\d?)[/.-](\d\d?)[/.-]").astype(float)

@@ -92,10 +92,12 @@ def split_annotations(
     dives = deployments(frames)
     times = seconds(frames["time"], source) if recent else pd.Series(np.nan, frames.index)
     # A bare date says nothing about neighbours.
-    timed = frames["time"].str.contains(r"\d:\d|\dT\d", na=False) & (group != "image")
+    timed = frames["time"].str.contains(r"\d:\d|\dT\d|^\d{5}[.,]\d|^\d{9}", na=False) & (group != "image")
     clock = times.where(timed) if recent else seconds(frames["time"].where(timed), source)
     if clock.nunique() < min(len(frames), 5):
         clock[:] = np.nan
+    if gap and (clock.dropna() % 60 == 0).all():  # Spreadsheets drop the seconds.
+        gap = max(gap, 60)
 
     is_test = _most_recent(times, _number(recent, len(frames)), source) if recent else np.zeros(len(frames), bool)
     if group == "deployment":

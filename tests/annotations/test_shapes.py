@@ -88,7 +88,7 @@ def test_ifdo(survey, name, dump):
 def test_viame(survey, dialect):
     annotations = survey.load(
         dialect(
-            "# a comment\n1,a.png,0,10,20,30,60,0.9,-1,cod,0.2,ling,0.7,,\n"
+            "# a comment\n1,a.png,0,10,20,30,60,0.9,-1,cod,0.2,ling,0.7,,,a note\n"
             "1,b.png,1,0,0,40,40,1,0,cod,1,(kp) head 1 2,(poly) 0 0 10 0 10 10 0 10\n2,b.png,1,5\n"
         )
     )

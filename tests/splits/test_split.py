@@ -171,3 +171,13 @@ def test_the_coral_papers_labels(real_data):
     split = split_annotations(load_annotations(real_data / "exports/imageclef/train_2020_boxes.txt"))
     assert jensen_shannon(*split.counts().to_numpy().T) <= 0.003
     assert split.counts().all(axis=None) and len(split.parts["val"].frames) == 88
+
+
+SECONDS = np.arange(600) * 5
+
+
+@pytest.mark.parametrize("times", [clock(SECONDS, "%Y-%m-%d %H:%M"), 43832 + SECONDS / 86400, 1577923200 + SECONDS])
+def test_neighbours_are_found_in_times_that_a_spreadsheet_rewrote(load, times):
+    split = split_annotations(load(names(600), time=times))
+    train, val = (SECONDS[list(numbers(split, name))] for name in ("train", "val"))
+    assert abs(train[:, None] - val).min() > 10

@@ -42,13 +42,13 @@ def read_coco(path: Path, coco: dict[str, Any]) -> Reading:
         pd.DataFrame(rows),
         pd.DataFrame(frames.values()),
         exhaustive=bool(info.get("exhaustive", True)),
-        classes=list(dict.fromkeys(category["label"] for category in categories.values())),
+        classes=list(dict.fromkeys(category["label"] for category in categories.values() if category["label"])),
         info=info,
     )
 
 
 def _category(category: dict[str, Any]) -> dict[str, Any]:
-    name, parent = str(category["name"]), category.get("supercategory")
+    name, parent = "" if category["name"] is None else str(category["name"]).strip(), category.get("supercategory")
     return {"label": name, "lineage": f"{parent} > {name}" if parent and parent not in (name, "none") else ""}
 
 

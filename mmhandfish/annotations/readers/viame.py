@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -41,8 +42,8 @@ def _detection(cells: list[str]) -> dict[str, Any]:
 
     try:
         row: dict[str, Any] = {"image": cells[1], **dict(zip(BOX, map(number, cells[3:7]), strict=True))}
-        pairs = [cell for cell in cells[9:] if cell and not cell.startswith("(")]
-        scores = dict(zip(pairs[::2], map(number, pairs[1::2]), strict=True))
+        pairs = list(takewhile(lambda cell: cell and not cell.startswith("("), cells[9:]))
+        scores = dict(zip(pairs[::2], map(number, pairs[1::2]), strict=False))  # A note may follow.
         polygons = [list(map(float, cell.split()[1:])) for cell in cells[9:] if cell.startswith("(poly)")]
     except (ValueError, IndexError):
         return {"problem": "not a VIAME row"}
