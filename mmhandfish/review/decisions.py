@@ -40,6 +40,7 @@ class Decisions:
                 if not version:
                     database.execute(SCHEMA)
                     database.execute("CREATE INDEX undoing ON log (undone)")
+                    database.execute("CREATE INDEX keys ON log (key)")
                     database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
                 yield database
         except sqlite3.Error as error:
@@ -58,13 +59,18 @@ class Decisions:
             return self._revision_of(database)
 
     def current(self) -> Mapping[str, Any]:
-        """Each key's latest value that was not undone. It is read again only after an undo or another process's work."""
+        """Each key's latest value that was not undone. The log is read again only if it changed elsewhere."""
         with self.lock:
             if (revision := self.revision()) != self._revision:
                 with self._transaction() as database:
                     latest = dict(database.execute("SELECT key, value FROM log WHERE NOT undone ORDER BY id"))
                 self._revision, self._current = revision, {key: json.loads(text) for key, text in latest.items()}
             return self._current
+
+    def history(self, key: str) -> list[Any]:
+        """Every value that the key has had, including those undone."""
+        with self._transaction() as database:
+            return [json.loads(text) for (text,) in database.execute("SELECT value FROM log WHERE key = ?", (key,))]
 
     def record(self, values: Mapping[str, Any], tab: str) -> None:
         """Store JSON values as one step. They are on disk when this returns."""

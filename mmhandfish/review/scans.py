@@ -1,6 +1,7 @@
 """Decisions about a scan's detections."""
 
 import json
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -107,6 +108,13 @@ class ScanReview:
                 if not mark.verdict:
                     return place
         return max(len(ranks) - 1, 0)
+
+    def place_of(self, mark: Mark, label: str | None = None) -> int | None:
+        """A detection's place in `ranked`; None if it is not there."""
+        ranks = [found.rank for found in self.in_frame(mark.image) if found.key == mark.key]
+        if not ranks or ranks[0] is None or label not in (None, mark.label):
+            return None
+        return bisect_left(self.ranks(label), ranks[0])
 
     def _stored(self) -> Iterable[dict[str, Any]]:
         """Decisions about frames that a later scan left out are kept, and count again when the frames return."""
