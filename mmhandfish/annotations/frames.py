@@ -1,5 +1,6 @@
 """The images that a source names: which they are, where they are stored and how large they are."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -21,13 +22,20 @@ LIMITS = {"lat": 90, "lon": 360, "depth": 11_000}  # Larger values are no positi
 def with_columns(table: pd.DataFrame, names: list[str], source: Path) -> pd.DataFrame:
     """Exactly these columns. Where missing, text is "", objects are None and numbers are NaN."""
     table = table.reset_index(drop=True)
+
+    @cache
+    def absent(dtype: str) -> pd.Series:  # shared by the columns, until one of them is written to
+        value = {"str": blank_text(len(table)), "object": None, "float": np.nan, "int": 0}[dtype]
+        return pd.Series(value, table.index, dtype)
+
     columns = {}
     for name in names:
         if name not in table:
-            empty = blank_text(len(table)) if name in TEXT else np.full(len(table), None if name in OBJECTS else np.nan)
-            columns[name] = pd.Series(empty, dtype=int if name == "row" else empty.dtype, copy=False)
+            columns[name] = absent(
+                "str" if name in TEXT else "object" if name in OBJECTS else "int" if name == "row" else "float"
+            )
         elif name in TEXT:
-            columns[name] = as_text(table[name])
+            columns[name] = table[name].fillna("") if table[name].dtype == "str" else as_text(table[name])
         elif name in ("row", "point_id"):
             columns[name] = table[name]
         elif name in OBJECTS:
@@ -46,7 +54,7 @@ def distinct_frames(rows: pd.DataFrame, listed: pd.DataFrame | None, source: Pat
     names = ["row", *REFERENCE, *SIZE, "lat", "lon", "depth", "altitude", "time", "date", "extra"]
     if listed is not None:
         frames = pd.concat([listed, pd.DataFrame({"row": [0], "image": [""]})])
-        frames = frames.assign(image=as_text(frames["image"])).drop_duplicates("image")
+        frames = frames.astype({"image": "str"}).drop_duplicates("image")
         frame_of = pd.Index(frames["image"]).get_indexer(with_columns(rows, ["image"], source)["image"])
     else:
         # An image's rows mostly follow each other, so only the first of each run is looked at.
@@ -75,7 +83,7 @@ def locate(frames: pd.DataFrame, units: str, source: Path, images: Path | None) 
 
     matches = match_images(frames, list_images(images), source)
     names, size = pd.Series(matches, dtype="str"), np.full_like(stated, np.nan)
-    size[names.notna()] = np.array(image_sizes(images, list(filter(None, matches)))).reshape(-1, 2)
+    size[names.notna()] = image_sizes(images, list(filter(None, matches)))
     readable = np.flatnonzero(size[:, 0] > 0)
     ratio = stated[readable] / size[readable]
     differs = abs(ratio[:, 0] / ratio[:, 1] - 1) > 0.01 if units == "stated" else (abs(ratio - 1) > 0).any(axis=1)

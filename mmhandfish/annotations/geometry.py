@@ -7,6 +7,8 @@ import numpy as np
 import shapely
 from pycocotools import mask as masks
 
+from mmhandfish.images import MAX_PIXELS
+
 Box = tuple[float, float, float, float]
 
 
@@ -57,7 +59,8 @@ def inner_point(outline: Any, box: Box) -> tuple[float, float]:
 def clip_outline(outline: Any, extent: Box, size: np.ndarray) -> Any:
     """The parts of an outline that have an area inside an image of this width and height, or None."""
     if isinstance(outline, dict):
-        if np.isfinite(size).all() and outline["size"] != [size[1], size[0]]:
+        height, width = outline["size"]
+        if height * width > MAX_PIXELS or (np.isfinite(size).all() and (width, height) != tuple(size)):
             raise ValueError("the mask is not the size of its image")
         return outline
     shapes = [(polygon, _shape(polygon)) for polygon in outline if len(polygon) >= 6]

@@ -53,7 +53,7 @@ def _resolve(reading: Reading, source: Path, images: Path | None) -> Annotations
     names, size = locate(frames, reading.units, source, images)
     unnamed, found = (frames["image"] == "").to_numpy(), names.notna().to_numpy()
     readable = found & (size[:, 0] != 0)
-    placed = rows[["x", "x1", "outline"]].notna().any(axis=1).to_numpy() | (rows["problem"] != "").to_numpy()
+    placed = (rows["x"].notna() | rows["x1"].notna() | rows["outline"].notna() | (rows["problem"] != "")).to_numpy()
 
     verdicts = _Verdicts(rows["problem"])
     verdicts.skip(wrong_units(rows, reading.units, source), "the position looks like fractions, not pixels")
@@ -68,7 +68,7 @@ def _resolve(reading: Reading, source: Path, images: Path | None) -> Annotations
     ):
         verdicts.skip(unusable, reason)
     rows["image"], rows["point_id"] = names.array.take(frame_of), _point_ids(rows)
-    if not rows["point_id"].is_unique:
+    if not pd.Index(rows["point_id"]).is_unique:
         repeated = rows[verdicts.usable].duplicated(["point_id", "image", "label", "x", "y"])
         verdicts.skip(
             repeated.reindex(rows.index, fill_value=False).to_numpy(), "the same id and label as an earlier row"

@@ -61,8 +61,10 @@ def complete_shapes(rows: pd.DataFrame, limits: np.ndarray, usable: np.ndarray) 
         pointless = np.isnan(points).any(axis=1)
         points[pointless] = (boxes[pointless, :2] + boxes[pointless, 2:]) / 2
         for i in outlined[pointless[outlined]]:
-            if outlines[i]:
-                points[i] = inner_point(outlines[i], tuple(boxes[i]))
+            try:
+                points[i] = inner_point(outlines[i], tuple(boxes[i])) if outlines[i] else points[i]
+            except ValueError:
+                malformed[i] = True
         rows[["x", "y"]], rows[BOX], rows["outline"] = points, boxes, pd.Series(outlines, dtype=object)
 
     x, y = rows["x"].to_numpy(), rows["y"].to_numpy()

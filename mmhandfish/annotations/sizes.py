@@ -5,6 +5,8 @@ import struct
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from mmhandfish.errors import InputError
 from mmhandfish.images import MAX_PIXELS, image_size
 
@@ -13,10 +15,10 @@ FRAME_MARKERS = (0xFFC0, 0xFFC1, 0xFFC2)
 _segment = struct.Struct(">HHxHH").unpack_from  # marker and length; in a frame header, height and width follow
 
 
-def image_sizes(folder: Path, names: Sequence[str]) -> list[tuple[int, int]]:
-    """`image_size` of each image under `folder`, or 0, 0 where it cannot be read."""
+def image_sizes(folder: Path, names: Sequence[str]) -> np.ndarray:
+    """(n, 2): the `image_size` of each image under `folder`, or 0, 0 where it cannot be read."""
     prefix, flags = f"{folder}/", os.O_RDONLY | getattr(os, "O_BINARY", 0)
-    sizes = []
+    sizes: list[int] = []
     for name in names:
         try:
             file = os.open(prefix + name, flags)
@@ -24,10 +26,10 @@ def image_sizes(folder: Path, names: Sequence[str]) -> list[tuple[int, int]]:
                 size = _jpeg_or_png_size(file)
             finally:
                 os.close(file)
-            sizes.append(size if 0 < size[0] * size[1] <= MAX_PIXELS else image_size(folder / name))
+            sizes.extend(size if 0 < size[0] * size[1] <= MAX_PIXELS else image_size(folder / name))
         except (OSError, InputError, struct.error):
-            sizes.append((0, 0))
-    return sizes
+            sizes.extend((0, 0))
+    return np.reshape(sizes, (-1, 2))
 
 
 def _jpeg_or_png_size(file: int) -> tuple[int, int]:

@@ -22,6 +22,7 @@ Labels = Annotated[
     list[str] | None,
     typer.Option(
         "--label",
+        "--labels",
         metavar="RULE",
         help="Keep a label or everything under a parent (Echinus), or merge and rename (urchin=Echinus,Diadema). "
         "Can be repeated. Default: every label.",

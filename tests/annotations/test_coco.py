@@ -93,3 +93,9 @@ def test_dangling_ids_are_reported(survey):
 def test_faults(survey, content, message):
     with pytest.raises(InputError, match=message):
         survey.load(content, "a.json")
+
+
+@pytest.mark.parametrize("outline", [{"size": [100, 200], "counts": [5, 99_999]}, {"size": [2, 2], "counts": [4]}, "a"])
+def test_malformed_outlines_are_reported(survey, outline):
+    annotations = survey.load(coco({"bbox": [1, 2, 3, 4], "segmentation": outline}), "a.json")
+    assert survey.reasons(annotations) == {1: "the outline is malformed"}

@@ -101,7 +101,7 @@ def test_frame_header_is_found_wherever_it_falls(tmp_path):
     names = [f"{length}.jpg" for length in range(800, 1030)]
     for name in names:
         Image.new("L", (9, 5)).save(tmp_path / name, comment=b"x" * int(name[:-4]))
-    assert set(image_sizes(tmp_path, names)) == {(9, 5)}
+    assert image_sizes(tmp_path, names).tolist() == [[9, 5]] * len(names)
 
 
 def test_damaged_images_are_reported(survey):

@@ -152,3 +152,10 @@ def test_a_file_of_several_blocks(survey):
     annotations = survey.load("\n".join(["image,label,x,y", *rows]))
     assert survey.points(annotations) == [(row.split(",")[0], "fish", i, 5) for i, row in enumerate(rows)]
     assert len(annotations.frames) == 999
+
+
+def test_absent_columns_are_independent(survey):
+    rows = survey.load(CLEAN).rows
+    rows.loc[0, "x1"] = 1
+    rows.at[0, "outline"] = [[1, 2]]
+    assert rows[["y1", "x2", "y2", "score", "extra"]].isna().all(axis=None)
