@@ -25,8 +25,10 @@ def with_columns(table: pd.DataFrame, names: list[str], source: Path) -> pd.Data
 
     @cache
     def absent(dtype: str) -> pd.Series:  # shared by the columns, until one of them is written to
-        value = {"str": blank_text(len(table)), "object": None, "float": np.nan, "int": 0}[dtype]
-        return pd.Series(value, table.index, dtype)
+        if dtype == "str":
+            return pd.Series(blank_text(len(table)))
+        values = np.full(len(table), {"object": None, "float": np.nan, "int": 0}[dtype])
+        return pd.Series(values, dtype=dtype, copy=False)
 
     columns = {}
     for name in names:

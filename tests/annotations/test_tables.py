@@ -156,6 +156,7 @@ def test_a_file_of_several_blocks(survey):
 
 def test_absent_columns_are_independent(survey):
     rows = survey.load(CLEAN).rows
+    assert rows["outline"].tolist() == rows["extra"].tolist() == [None, None]
     rows.loc[0, "x1"] = 1
     rows.at[0, "outline"] = [[1, 2]]
     assert rows[["y1", "x2", "y2", "score", "extra"]].isna().all(axis=None)
