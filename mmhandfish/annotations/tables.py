@@ -14,6 +14,7 @@ import pyarrow.csv
 from bs4.dammit import UnicodeDammit
 
 from mmhandfish.errors import InputError
+from mmhandfish.files import FORMULA
 
 MAX_TITLE_ROWS = 100
 HEAD = 1 << 17  # bytes searched for the header
@@ -148,7 +149,7 @@ def without_formulas(table: pd.DataFrame) -> pd.DataFrame:
     """Put an apostrophe before text, but not before numbers, that a spreadsheet would run as a formula."""
     escaped = {}
     for name, text in table.select_dtypes("str").items():
-        formula = text.str.match(r"\s*[-=+@]", na=False) & ~text.str.fullmatch(r"-[\d.]+(e[-+]?\d+)?", na=False)
+        formula = text.str.match(FORMULA.pattern, na=False) & ~text.str.fullmatch(r"-[\d.]+(e[-+]?\d+)?", na=False)
         escaped[name] = text.mask(formula, "'" + text)
     return table.assign(**escaped)
 

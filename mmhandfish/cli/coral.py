@@ -46,16 +46,16 @@ def quality(
     workers: Workers = None,
 ) -> None:
     """Score each image by BRISQUE, NIQE and PIQE (lower is better), and UIQM and UCIQE (higher is better)."""
+    from mmhandfish.annotations.tables import without_formulas
     from mmhandfish.enhancement import METHODS
     from mmhandfish.enhancement.quality import RAW, measure_folder
     from mmhandfish.files import write_text
-    from mmhandfish.survey.writers import as_text
 
     if out and out.suffix.lower() != ".csv":
         raise InputError(f"{out}: the table's name must end in .csv")
     journal = out.with_name(f".{out.name}.journal") if out else None
     table = measure_folder(images, [RAW, *METHODS] if compare else [RAW], pristine, workers, journal)
-    text = table.assign(image=table["image"].map(as_text)).to_csv(index=False, float_format="%.4f", lineterminator="\n")
+    text = without_formulas(table).to_csv(index=False, float_format="%.4f", lineterminator="\n")
     if out and journal:
         write_text(out, text)
         journal.unlink()

@@ -118,7 +118,7 @@ class WaterJitter(BaseTransform):
         image = results["img"]
         spread = self.strength * np.array([0.2, 0.2, 0.2, 0.25, 0.4, 0.25])
         *cast, brightness, contrast, gamma = np.exp(np.random.uniform(-spread, spread))
-        mean = np.array(cv2.mean(image)[:3]) / 255
+        mean = np.array(cv2.mean(image))[:3] / 255
         levels = ((np.linspace(0, 1, 256)[:, None] - mean) * contrast + mean) * cast * brightness
         image = cv2.LUT(image, np.rint(255 * levels.clip(0, 1) ** gamma).astype(np.uint8)[:, None])
         if np.random.rand() < 0.5:

@@ -55,7 +55,7 @@ def fit(
     configs = Recipe.named(recipe).configs(options)
     converter = converter or SAMPointToBox()
     rare, common = read_sets(novel, base, images, targets, base_classes, format)
-    truth = val and load_complete(val, images, labels=targets)
+    truth = load_complete(val, images, labels=targets) if val else None
     if truth and not set(truth.rows["label"]) & set(rare.classes):
         raise InputError(f"{val}: no annotation of {', '.join(rare.classes)} to validate on")
     if common and "pretrain" not in configs:

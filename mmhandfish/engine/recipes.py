@@ -84,7 +84,7 @@ def adapt(cfg: Config, stage: str, data: TrainingData, options: Mapping[str, Any
         ]
     if stage == "pretrain" and data.base and not data.base.exhaustive:
         _ignore_unmarked_ground(cfg.model)
-    cfg = override(cfg, settings | options)
+    cfg = override(cfg, {**settings, **options})
     if stage == "finetune" and data.confirmed:
         novel = {**cfg.train_dataloader.dataset, "metainfo": {"classes": data.novel.classes}}
         parts = [_dataset(novel, annotations) for annotations in (data.novel, *data.confirmed)]

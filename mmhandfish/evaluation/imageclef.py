@@ -6,13 +6,12 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import pandas as pd
 
+from mmhandfish.annotations.model import BOX
+from mmhandfish.annotations.readers.imageclef import parse_run_line
 from mmhandfish.annotations.tables import decode
 from mmhandfish.errors import InputError
 from mmhandfish.files import write_text
 from mmhandfish.survey.reading import Scan
-
-NUMBER = r"(\d+(?:\.\d+)?|\.\d+)"
-BOX = re.compile(rf"(?:(\d*\.?\d+(?:e-\d+)?):)?{NUMBER}x{NUMBER}\+(-?[\d.]+)\+(-?[\d.]+)", re.IGNORECASE)
 
 
 def write_run(path: Path, scan: Scan, threshold: float = 0.0) -> None:
@@ -41,22 +40,19 @@ def read_run(path: Path) -> Scan:
     classes: dict[str, int] = {}
     rows = []
     for number, line in enumerate(decode(path.read_bytes()).splitlines(), 1):
-        name, *parts = (part.strip() for part in line.split(";"))
-        if not name and not any(parts):
+        if not line.strip(" \t;"):
             continue
-        frame = names.setdefault(name, len(names))
-        for part in filter(None, parts):
-            label, _, boxes = ",".join(box.strip() for box in part.split(",")).rpartition(" ")
-            for box in boxes.strip(",").split(","):
-                try:
-                    score, width, height, x, y = map(float, BOX.fullmatch(box).groups("1"))  # type: ignore[union-attr]
-                except (AttributeError, ValueError):
-                    label = ""
-                if not name or not label:
-                    raise InputError(f"{path}: line {number}: expected 'image;class score:WxH+x+y', not {box[:60]!r}")
+        try:
+            name, found = parse_run_line(line)
+            frame = names.setdefault(name, len(names))
+            for row in found:
                 rows.append(
-                    (frame, classes.setdefault(label.strip(), len(classes)), score, x, y, x + width, y + height)
+                    (frame, classes.setdefault(row["label"], len(classes)), row["score"], *(row[side] for side in BOX))
                 )
+        except (ValueError, KeyError):
+            raise InputError(
+                f"{path}: line {number}: expected 'image;class score:WxH+x+y', not {line[:60]!r}"
+            ) from None
     table = np.reshape(rows, (-1, 7))
     frames = pd.DataFrame(index=list(names), columns=["width", "height", "lat", "lon"], dtype=float)
     return Scan(

@@ -1,5 +1,7 @@
 """A self-supervised vision transformer as a detection backbone."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from mmdet.registry import MODELS
@@ -42,7 +44,7 @@ class WindowedViT(BaseModule):
     ) -> None:
         super().__init__(init_cfg)
         self.window, self.overlap, self.out_indices, self.frozen_stages = window, overlap, out_indices, frozen_stages
-        self.vit = VisionTransformer(
+        self.vit: Any = VisionTransformer(
             img_size=window * self.PATCH,
             patch_size=self.PATCH,
             embed_dim=embed_dim,
@@ -105,5 +107,5 @@ class WindowedViT(BaseModule):
             sources[index, y : y + size, x : x + size] = index * size**2 + np.arange(size**2).reshape(size, size)
             weights[index, y : y + size, x : x + size] = np.outer(ramp, ramp)
         order = np.argsort(-weights, axis=0)[: (weights > 0).sum(axis=0).max()]
-        sources, weights = (np.take_along_axis(a, order, 0).reshape(len(order), -1) for a in (sources, weights))
-        return torch.from_numpy(sources), torch.from_numpy(weights / weights.sum(axis=0))
+        tokens, shares = (torch.from_numpy(np.take_along_axis(a, order, 0)).flatten(1) for a in (sources, weights))
+        return tokens, shares / shares.sum(dim=0)

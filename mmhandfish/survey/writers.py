@@ -9,16 +9,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any, TextIO
 
+from mmhandfish.files import FORMULA
 from mmhandfish.survey.store import Store
 
 MAX_FEATURES = 100_000
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 COLUMNS = ("rank", "score", "label", "image", "x1", "y1", "x2", "y2", "sighting", "lat", "lon", "id")
 
 
 def as_text(cell: str, prefix: str = "'") -> str:
     """Keep a spreadsheet from running a cell as a formula."""
-    return prefix + cell if cell.lstrip(" ").startswith(FORMULA_STARTS) else cell
+    return prefix + cell if FORMULA.match(cell) else cell
 
 
 def _write_object(file: TextIO, values: Mapping[str, Any], **lists: Iterable[dict]) -> None:

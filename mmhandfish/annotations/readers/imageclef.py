@@ -12,7 +12,7 @@ from mmhandfish.annotations.readers.reading import Reading
 from mmhandfish.annotations.tables import HEAD
 
 LABEL = re.compile(r"^[^\s,;]+[ \t,;]+\d+[ \t,;]+[^\s\d,;][^\s,;]*(?:[ \t,;]+-?[\d.]+){5}", re.MULTILINE)
-RUN = re.compile(r"^[^;\n]+; *[^\s;]+ +[\d.eE-]+:-?[\d.]+[x+]", re.MULTILINE)
+RUN = re.compile(r"^[^;\n]+; *[^;\n:]+ [\d.eE-]+:-?[\d.]+[x+]", re.MULTILINE)
 
 
 def is_imageclef(text: str) -> bool:
@@ -25,7 +25,7 @@ def read_imageclef(path: Path, text: str) -> Reading:
     for number, line in enumerate(text.splitlines(), 1):
         if line.strip(" \t,;"):
             try:
-                image, found = _run(line) if is_run else _label(line)
+                image, found = parse_run_line(line) if is_run else _label(line)
                 frames.append({"row": number, "image": image})
                 rows += [frames[-1] | row for row in found]
             except ValueError:
@@ -47,17 +47,21 @@ def _label(line: str) -> tuple[str, list[dict[str, Any]]]:
     return image, [{"label": label, "score": float(score), **_shape(list(map(float, values)))}]
 
 
-def _run(line: str) -> tuple[str, list[dict[str, Any]]]:
+def parse_run_line(line: str) -> tuple[str, list[dict[str, Any]]]:
+    """The image, and each detection's label, score and box or outline. Anything else raises ValueError."""
     image, *classes = (part.strip() for part in line.split(";"))
-    return image, [row for part in classes if part for row in _detections(*part.split(maxsplit=1))]
+    if not image:
+        raise ValueError
+    return image, [row for part in classes if part for row in _detections(part)]
 
 
-def _detections(label: str, detections: str = "") -> Iterator[dict[str, Any]]:
-    """Each is "confidence:WxH+x+y", or "confidence:x+y+x+y…" for a polygon."""
-    for detection in filter(str.strip, detections.split(",")):
-        score, geometry = detection.split(":")
+def _detections(part: str) -> Iterator[dict[str, Any]]:
+    """A label, then "score:WxH+x+y" or a polygon's "score:x+y+x+y…" with commas between. The score may be left out."""
+    label, detections = re.sub(r"\s*,\s*", ",", part).rsplit(maxsplit=1)
+    for detection in filter(None, detections.lower().split(",")):
+        score, _, geometry = detection.rpartition(":")
         values = list(map(float, re.split("[x+]", geometry)))
         if "x" in geometry:
             width, height, x, y = values
             values = [x, y, x + width, y + height]
-        yield {"label": label, "score": float(score), **_shape(values)}
+        yield {"label": label, "score": float(score or 1), **_shape(values)}

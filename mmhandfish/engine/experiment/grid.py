@@ -46,5 +46,5 @@ class Grid:
             raise InputError(f"no copy-paste setting {min(unknown)!r}; there are {', '.join(MASKS)}")
         if not all(vars(self).values()):
             raise InputError("the experiment has no cells: one of its lists is empty")
-        axes = (dict.fromkeys(axis) for axis in (self.seeds, self.recipes, self.pretraining, self.masks, self.sizes))
-        return [Cell(recipe, pretrained, masks, size, seed) for seed, recipe, pretrained, masks, size in product(*axes)]
+        table = dict.fromkeys(product(self.recipes, self.pretraining, self.masks, self.sizes))
+        return [Cell(*place, seed) for seed in dict.fromkeys(self.seeds) for place in table]

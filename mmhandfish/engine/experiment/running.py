@@ -91,7 +91,7 @@ def experiment(
         masks = dict(zip(("copy_paste.novel_mask", "copy_paste.base_mask"), MASKS[cell.masks], strict=True))
         cfg = config(cell, "finetune", subsets[cell.size], masks | {"test_file": str(truth.source)})
         key = stage_key(cfg, [data.base, subsets[cell.size], truth], after=before.key if before else "")
-        jobs.append(Job(cfg, out / "cells" / cell.name, key, before and before.folder / WEIGHTS))
+        jobs.append(Job(cfg, out / "cells" / cell.name, key, before.folder / WEIGHTS if before else None))
 
     with _workers(gpus) as each:
         list(each(_train, pretraining.values()))
