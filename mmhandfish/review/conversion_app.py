@@ -124,8 +124,8 @@ def conversion_app(review: ConversionReview, load_model: Callable[[], "Backend"]
         if not prompt.positive and not prompt.box:
             raise InputError("click on the animal first, or drag a box")
         box = prompt.box and checked_place(prompt.box, *item.size)
-        window = _window(item, body.seen)
-        found = prompter.outline(review.numbers[item.image], window, prompt.positive, prompt.negative, box)
+        window, near = _window(item, body.seen), np.reshape(_drawn(item.shape)["box"], (2, 2)).tolist()
+        found = prompter.outline(review.numbers[item.image], window, prompt.positive, prompt.negative, box, near)
         if found is None:
             raise InputError("the model sees nothing there; try another click, or drag a box")
         if not box:
@@ -136,7 +136,7 @@ def conversion_app(review: ConversionReview, load_model: Callable[[], "Backend"]
 
     @routes.post("/correct")
     def correct(body: Correction, tab: str) -> None:
-        prompt = body.prompt and body.prompt.model_dump(mode="json")
+        prompt = body.prompt.model_dump(mode="json") if body.prompt else None
         review.correct(review.find(body.key), body.box, next(iter(body.outline), None), prompt=prompt, tab=tab)
 
     @routes.post("/decide")

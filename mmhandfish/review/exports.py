@@ -33,8 +33,7 @@ def sightings_table(review: ScanReview) -> pd.DataFrame:
             mark = animals[row.id]
             box, origin = mark.place if len(mark.place) == 4 else [None] * 4, "added" if mark.score is None else "scan"
             records.append([sighting, mark.label, mark.image, *mark.point, *box, mark.score, origin, row.lat, row.lon])
-    names = pd.DataFrame(records, columns=COLUMNS, dtype=object)
-    return names.map(lambda cell: cell.encode(errors="backslashreplace").decode() if isinstance(cell, str) else cell)
+    return pd.DataFrame(records, columns=COLUMNS)
 
 
 def _csv(review: ScanReview) -> bytes:

@@ -12,7 +12,6 @@ from mmhandfish.progress import say
 from mmhandfish.review.conversion_app import conversion_app
 from mmhandfish.review.conversions import ConversionReview
 from mmhandfish.review.exports import write_exports
-from mmhandfish.review.pictures import path_under
 from mmhandfish.review.scan_app import scan_app
 from mmhandfish.review.scans import ScanReview
 from mmhandfish.review.server import address, listen, serve
@@ -42,7 +41,7 @@ def review_app(review: Review, model: str | None = None, squidle_host: str | Non
     """The page and its requests. `model` outlines a conversion's clicks, and is loaded when it is first needed."""
     if review.images is None:
         raise InputError(f"{review.path}: it does not say where its images are; give their folder with --images")
-    if review.names and not any(path_under(review.images, name).is_file() for name in review.names):
+    if review.names and not any((review.images / name).is_file() for name in review.names):
         raise InputError(
             f"{review.path}: {review.names[0]} is not under {review.images}; give the folder with --images"
         )

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from mmhandfish.labelling.candidates import OCTAVE, Question, levels, window_of
 from mmhandfish.labelling.outlines import Outline, box_ious
 from mmhandfish.labelling.views import SIZE, View, Window
@@ -36,11 +38,19 @@ class Prompter:
             self._view(frame, window, CLICK_SIZE)
 
     def outline(
-        self, frame: int, window: Window, positive: Points, negative: Points, box: Sequence[float] | None
+        self, frame: int, window: Window, positive: Points, negative: Points, box: Sequence[float] | None, near: Points
     ) -> Outline | None:
-        """For x, y clicks on and off the animal and an x1, y1, x2, y2 box. None if the model sees nothing."""
+        """For x, y clicks on and off the animal and an x1, y1, x2, y2 box. None if the model sees nothing.
+
+        Clicks on a camouflaged animal often select all the seafloor in view. They are then tried again inside the box
+        around them and `near`, the corners of the outline that they correct.
+        """
         with self._model:
-            outlines = self._view(frame, window, CLICK_SIZE).prompt(positive, negative, box)
+            view = self._view(frame, window, CLICK_SIZE)
+            outlines = view.prompt(positive, negative, box)
+            if box is None and all(outline.spills for outline in outlines):
+                points = np.array([*positive, *near])
+                outlines = view.prompt(positive, negative, [*points.min(0), *points.max(0)])
         return max(outlines, key=lambda outline: (not outline.spills, outline.score), default=None)
 
     def candidates(self, frame: int, point: tuple[float, float]) -> list[Outline]:

@@ -33,7 +33,7 @@ HEADERS = {
 
 
 class Json(JSONResponse):
-    """In ASCII, since file names need not be valid UTF-8."""
+    """In ASCII, since the names of folders need not be valid UTF-8."""
 
     def render(self, content: Any) -> bytes:
         return json.dumps(content, allow_nan=False).encode()

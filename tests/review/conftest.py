@@ -1,8 +1,19 @@
+import runpy
+import shutil
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import cv2
 import numpy as np
 import pytest
 
 from mmhandfish.detections import Detections
+from mmhandfish.files import write_json
 from mmhandfish.images import write_image
+from mmhandfish.labelling.candidates import Candidates
+from mmhandfish.review.server import address, http_server, listen
 from mmhandfish.survey.frames import Frame
 from mmhandfish.survey.results import write_results
 
@@ -40,3 +51,161 @@ def found():
 @pytest.fixture
 def scan(make_scan, found):
     return make_scan(found, positions={"a/1.jpg": (-43.1, 147.5), "e/5.jpg": (-43.2, 147.6)})
+
+
+class FakeSam:
+    """Selects the colours under the positive clicks, or everything coloured in a box."""
+
+    resizable = True
+
+    def __init__(self):
+        self.embeddings = 0
+
+    def embed(self, picture, size):
+        self.embeddings += 1
+        return cv2.resize(picture, (size // 4, size // 4), interpolation=cv2.INTER_NEAREST_EXACT)
+
+    def predict(self, embedding, clicks, positive, boxes=None):
+        side, coloured = len(embedding), np.ptp(embedding, axis=2) > 0
+        mask = np.zeros((side, side), bool)
+        if boxes is not None:
+            x1, y1, x2, y2 = np.rint(boxes[0] * side).clip(0).astype(int)
+            mask[y1:y2, x1:x2] = coloured[y1:y2, x1:x2]
+        for (x, y), wanted in zip((clicks[0] * side).astype(int).clip(0, side - 1), positive[0], strict=True):
+            mask[(embedding == embedding[y, x]).all(axis=2)] = wanted
+        masks = [mask, coloured, np.ones_like(mask)] if boxes is None and clicks.shape[1] == 1 else [mask]
+        return np.where(masks, 1, -1)[None].astype(np.float32), np.array([[0.9, 0.8, 0.1][: len(masks)]])
+
+
+@pytest.fixture
+def sam(monkeypatch):
+    fake = FakeSam()
+    monkeypatch.setattr(Candidates, "backend", fake)
+    return fake
+
+
+@pytest.fixture
+def conversion(tmp_path):
+    """Generated 200×150 frames of an animal with a red body at 40–80, 50–90 and a blue tail at 80–120, 60–80.
+
+    Each has an outline of the body alone. The worst is in 2.png, and then come 3.png and 1.png.
+    """
+    image = np.full((150, 200, 3), 110, np.uint8)
+    image[50:90, 40:80], image[60:80, 80:120] = (0, 0, 220), (220, 0, 0)
+    coco = {"info": {"conversion": ""}, "images": [], "annotations": [], "categories": [{"id": 1, "name": "handfish"}]}
+    for number, quality in enumerate([0.9, 0.1, 0.5], 1):
+        write_image(tmp_path / "images" / f"{number}.png", image)
+        coco["images"].append({"id": number, "file_name": f"{number}.png", "width": 200, "height": 150})
+        shape = {"bbox": [40, 50, 40, 40], "area": 1600, "segmentation": [[40, 50, 80, 50, 80, 90, 40, 90]]}
+        ids = {"id": number, "image_id": number, "category_id": 1, "point_id": number}
+        coco["annotations"].append(ids | shape | {"point": [55, 65], "quality": quality})
+    write_json(tmp_path / "out.json", coco)
+    return tmp_path / "out.json"
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    """Run an app on a free port, and return its address."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    running = []
+
+    def start(app):
+        listener, server = listen(0), http_server(app)
+        running.append((server, threading.Thread(target=server.run, args=([listener],))))
+        running[-1][1].start()
+        return address(listener)
+
+    yield start
+    for server, thread in running:
+        server.should_exit = True
+        thread.join()
+
+
+@pytest.fixture
+def command():
+    """Start `mmhandfish review`, and return the process and its address."""
+    processes = []
+
+    def start(*arguments):
+        line = [sys.executable, "-c", "from mmhandfish.cli import main; main()", "review", "--no-browser"]
+        processes.append(subprocess.Popen([*line, *map(str, arguments)], stdout=subprocess.PIPE, text=True))
+        return processes[-1], processes[-1].stdout.readline().strip()
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def squidle(monkeypatch):
+    """The loopback Squidle+ of its own tests."""
+    mocks = runpy.run_path(str(Path(__file__).parents[1] / "squidle" / "conftest.py"))
+    monkeypatch.setenv("SQUIDLE_API_TOKEN", mocks["TOKEN"])
+    with mocks["Server"]() as images, mocks["Squidle"](images) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("no chromium on PATH: apt-get install chromium")
+    playwright = pytest.importorskip("playwright.sync_api", reason="no Playwright: pip install playwright")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)
+
+
+class Tab:
+    """A page that is driven as a person would drive it. Each action returns once the page is at rest."""
+
+    def __init__(self, page, url):
+        self.page = page
+        page.goto(url)
+        self.rest()
+
+    def rest(self):
+        self.page.wait_for_selector("body[aria-busy=false]")
+        self.page.wait_for_selector(".crop:not([data-state])", state="detached")
+
+    def reload(self):
+        self.page.reload()
+        self.rest()
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+        self.rest()
+
+    def verdicts(self):
+        return self.page.eval_on_selector_all(".tile", "tiles => tiles.map(tile => tile.dataset.verdict)")
+
+    def on_screen(self, x, y):
+        self.page.wait_for_selector("#viewer[data-state=loaded]")
+        script = "(svg, [x, y]) => new DOMPoint(x, y).matrixTransform(svg.getScreenCTM()).toJSON()"
+        point = self.page.eval_on_selector("#viewer > svg", script, [x, y])
+        return point["x"], point["y"]
+
+    def click(self, x, y, button="left"):
+        """In the frame's pixels."""
+        self.page.mouse.click(*self.on_screen(x, y), button=button)
+        self.rest()
+
+    def drag(self, x1, y1, x2, y2):
+        start, end = self.on_screen(x1, y1), self.on_screen(x2, y2)
+        self.page.mouse.move(*start)
+        self.page.mouse.down()
+        self.page.mouse.move(*end, steps=2)
+        self.page.mouse.up()
+        self.rest()
+
+
+@pytest.fixture
+def open_tab(browser, serve):  # after `serve`, so that the tabs close first
+    """Any script error, or any request to another host, fails the test."""
+    context, faults = browser.new_context(viewport={"width": 1200, "height": 700}), []
+    context.on("weberror", lambda error: faults.append(error.error))
+    context.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
+    yield lambda url: Tab(context.new_page(), url)
+    context.close()
+    assert not faults

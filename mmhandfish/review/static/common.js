@@ -60,7 +60,7 @@ let waiting = 0;
 export function act(action) {
   document.body.ariaBusy = ++waiting > 0;
   queue = queue
-    .then(action)
+    .then(() => action())
     .catch((error) => toast(`Not done: ${error.message}`, "error"))
     .then(() => (document.body.ariaBusy = --waiting > 0));
 }
@@ -74,7 +74,7 @@ export function watch(revision, refresh) {
   addEventListener("focus", check);
 }
 
-const ENHANCEMENTS = { "": "Original colour", rd: "Enhanced: RD", fusion: "Enhanced: Fusion" };
+const ENHANCEMENTS = { "": "Original colour", fusion: "Enhanced: Fusion", rd: "Enhanced: RD" };
 
 // `own` maps names to {keys, run, help, repeats}. A button runs the action that its data-action names.
 export function bind(own, redraw) {
@@ -83,7 +83,7 @@ export function bind(own, redraw) {
     ...own,
     enhance: {
       keys: ["E"],
-      help: "Colour: original, RD or Fusion",
+      help: "Colour: original, Fusion or RD",
       run() {
         const methods = Object.keys(ENHANCEMENTS);
         remember({ enhance: methods[(methods.indexOf(remembered.enhance) + 1) % methods.length] });

@@ -48,7 +48,7 @@ function draw() {
         "figure",
         { class: "tile", onclick: () => act(() => goTo(place)) },
         picture(item, item),
-        html("figcaption", {}, html("b", {}, item.quality.toFixed(2)), html("span", {}, item.label)),
+        html("figcaption", {}, html("b", {}, item.quality.toFixed(2)), html("span", { title: item.label }, item.label)),
       );
     node.dataset.verdict = item.verdict ?? "";
     node.ariaCurrent = item === current();

@@ -131,7 +131,7 @@ function drawFrame() {
     const [x, y] = mark.place;
     const words = [SIGNS[mark.verdict], job.classes.length > 1 && mark.label, scoreOf(mark)].filter(Boolean).join(" ");
     const kind = `mark ${mark.verdict ?? ""} ${mark === chosen() ? "chosen" : ""}`;
-    return svg("g", { class: kind }, shape(mark, "box"), svg("text", { x, y, dy: "-0.7em" }, words));
+    return svg("g", { class: kind }, shape(mark, "halo"), shape(mark, "box"), svg("text", { x, y, dy: "-0.7em" }, words));
   });
   viewer.show(open.frame, shapes);
   const id = `${open.frame.number} ${remembered.enhance}`;
@@ -198,7 +198,6 @@ async function undo() {
 async function add(frame, place) {
   const mark = await post("add", { frame: frame.number, label: $("#adding").value, place });
   toast(`Added: ${mark.label}. Z takes it back`);
-  if (open) open.key = mark.key;
   await load();
 }
 
