@@ -56,8 +56,12 @@ class Prompter:
     def candidates(self, frame: int, point: tuple[float, float]) -> list[Outline]:
         """The most confident distinct outlines for a lone click, over all zooms, from small to large."""
         width, height = self.pictures.read(frame, "").shape[1::-1]
+        zooms = levels(width, height)[:: OCTAVE - 1]
+        with self._model:
+            if not self.backend().resizable:  # every zoom would cost as much as the whole image
+                zooms = zooms[len(zooms) // 2 :][:1]
         found = []
-        for level in levels(width, height)[:: OCTAVE - 1]:
+        for level in zooms:
             with self._model:  # given up between zooms, so that a click need not wait for them all
                 found += self._view(frame, window_of(Question(point, level), width, height), SIZE).prompt([point])
         distinct: list[Outline] = []

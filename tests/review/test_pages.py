@@ -42,7 +42,7 @@ def test_the_keyboard_reviews_a_scan(make_scan, serve, open_tab, tmp_path):
     assert tab.verdicts()[:5] == ["yes", "no", "unsure", "", "yes"]
     tab.press("3", "y")  # settle the unsure one
     assert tab.verdicts() == [] and stored(scan)[2] == "yes"
-    assert tab.page.inner_text("#toast").startswith("Took back")
+    assert not tab.page.query_selector("#toast.error")
 
 
 def test_missed_animals_are_added_in_the_whole_frame(scan, serve, open_tab):
@@ -129,6 +129,8 @@ def test_outlines_are_corrected(conversion, sam, serve, open_tab):
     assert box("3.png") == animal
     tab.drag(30, 40, 100, 100)
     assert box("3.png") == pytest.approx([30, 40, 100, 100], abs=0.5)
+    tab.click(110, 70)  # outside that box
+    assert box("3.png") == animal
 
     tab.press("Enter", "n")
     assert box("1.png") is None

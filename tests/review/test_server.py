@@ -88,6 +88,12 @@ def test_clicks_reuse_the_embedding(conversion, sam, serve):
     assert sam.embeddings == 1 and not any(item.verdict for item in review.items())
 
 
+def test_a_model_of_fixed_size_looks_once_for_candidates(conversion, sam, serve):
+    review, sam.resizable = ConversionReview(conversion), False
+    found = api(serve(conversion_app(review, lambda: sam))).post("candidates", json={"key": review.items()[0].key})
+    assert found.json()[0]["box"] == pytest.approx([38, 48, 82, 92], abs=1.5) and sam.embeddings == 1
+
+
 def test_a_taken_port_and_a_wrong_path_are_explained(tmp_path):
     with listen(0) as taken:
         host, port = taken.getsockname()

@@ -2,7 +2,7 @@
 
 import { $, act, bind, clamp, get, html, number, post, remember, remembered } from "./common.js";
 import { showFilters, svg, toast, watch } from "./common.js";
-import { Viewer, crop, dot, longSide, rectangle, windowAround } from "./pictures.js";
+import { Viewer, centre, crop, dot, longSide, rectangle, windowAround } from "./pictures.js";
 
 const WORDS = { accepted: "Accepted", corrected: "Corrected", rejected: "Rejected" };
 const COUNT = 24;
@@ -175,14 +175,15 @@ async function ask(prompt) {
   await correct(shape, prompt);
 }
 
-// A click on an earlier click removes it.
+// A click on an earlier click removes it. One that adds a part outside a dragged box lets the box go.
 function click(point, negative) {
   const prompt = promptOf(current());
   const before = prompt.positive.length + prompt.negative.length;
   for (const kind of ["positive", "negative"]) prompt[kind] = prompt[kind].filter((other) => !viewer.touches(point, other));
   const removed = prompt.positive.length + prompt.negative.length < before;
   if (!removed) prompt[negative ? "negative" : "positive"].push(point.map((value) => Math.round(value * 10) / 10));
-  return ask(prompt);
+  const outside = prompt.box && `${hull(prompt.box, point)}` !== `${prompt.box}`;
+  return ask(outside && !removed && !negative ? { ...prompt, box: null, positive: [...prompt.positive, centre(prompt.box)] } : prompt);
 }
 
 // A pointer's action is for the item that it was made on.
