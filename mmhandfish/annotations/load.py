@@ -78,7 +78,7 @@ def _resolve(reading: Reading, source: Path, images: Path | None) -> Annotations
     kept = (rows[ROWS] if usable.all() else rows.loc[usable, ROWS]).reset_index(drop=True)
     classes = reading.classes or sorted(kept["label"].unique())
     shown = readable.copy()
-    if reading.frames is None and not usable.all():
+    if not usable.all():
         # A frame whose animals were all skipped must not pass for empty seafloor.
         shown[frame_of[~usable & (placed | rows["label"].isin(classes).to_numpy())]] = False
         shown[frame_of[usable]] = True

@@ -100,6 +100,8 @@ def add_reviewed(
 
 
 def stored(annotations: Annotations, path: Path) -> Annotations:
+    if path.resolve() == annotations.source.resolve():
+        raise InputError(f"{path}: training would replace this input. Give the original annotations, or another --out")
     write_json(path, annotations.to_coco())
     return replace(annotations, source=path)
 

@@ -50,7 +50,7 @@ def _from_coco(path: Path, coco: dict[str, Any]) -> Scan:
     found = coco["annotations"]
 
     def positions(key: str, section: str, name: str) -> np.ndarray:
-        ids, names = (pd.Index([entry[column] for entry in coco[section]]) for column in ("id", name))
+        ids, names = (pd.Index([entry[column] for entry in coco[section]], dtype=object) for column in ("id", name))
         for repeated in (*ids[ids.duplicated()][:1], *names[names.duplicated()][:1]):
             raise InputError(f"{path}: {repeated!r} is listed twice under {section}")
         rows = ids.get_indexer([entry[key] for entry in found])

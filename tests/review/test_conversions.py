@@ -34,7 +34,6 @@ def test_decisions_reach_training_and_undo_takes_them_back(conversion):
     assert review.undo() is None and read_json(conversion) == before
 
 
-@pytest.mark.xfail(reason="load_annotations keeps a COCO frame even if all its annotations are skipped")
 def test_a_frame_whose_only_outline_was_rejected_is_not_empty_seafloor(conversion):
     review = ConversionReview(conversion)
     review.decide(review.items()[0], "rejected")

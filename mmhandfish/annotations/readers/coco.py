@@ -70,7 +70,7 @@ def _annotation(annotation: dict[str, Any]) -> dict[str, Any]:
     if annotation.get("bbox"):
         x, y, width, height = map(float, annotation["bbox"])
         if width < 0 or height < 0:
-            row["problem"] = "the box has a negative size"
+            row["problem"] = "rejected in review" if annotation.get("rejected") else "the box has a negative size"
         elif width or height or not (outline or "x" in row):
             row |= {"x1": x, "y1": y, "x2": x + width, "y2": y + height}
     return row
