@@ -182,7 +182,10 @@ def load_backend(model: str) -> Backend:
         if kind == "sam":
             return HuggingFaceSam(transformers.SamModel.from_pretrained(model, **options))
         if kind in ("sam2", "sam2_video"):
-            return HuggingFaceSam2(transformers.Sam2Model.from_pretrained(model, **options))
+            # Fused attention is slower on windows this small.
+            return HuggingFaceSam2(
+                transformers.Sam2Model.from_pretrained(model, attn_implementation="eager", **options)
+            )
     except (OSError, ValueError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{model}: cannot load it as a model folder or a Hugging Face name: {cause}") from None

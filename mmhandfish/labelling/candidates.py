@@ -12,7 +12,7 @@ from mmhandfish.errors import InputError
 from mmhandfish.files import fingerprint, read_json, write_json
 from mmhandfish.images import read_image
 from mmhandfish.labelling.outlines import Outline
-from mmhandfish.labelling.views import View, Window
+from mmhandfish.labelling.views import SIZE, View, Window
 
 if TYPE_CHECKING:
     from mmhandfish.labelling.backends import Backend
@@ -26,26 +26,37 @@ class UnreadableImage(InputError):
     """One image's fault, which need not stop the others."""
 
 
+class Zoom(NamedTuple):
+    """How close a view is, and how finely the model sees it."""
+
+    level: int  # 0 is the whole image
+    size: int = SIZE  # px of model input
+
+    def side(self, image_side: int) -> float:
+        return image_side / 2 ** (self.level / OCTAVE)
+
+
 class Question(NamedTuple):
     """One prompt in one view."""
 
     prompt: tuple[float, ...]  # x, y of a click, or x1, y1, x2, y2 of a box
-    level: int  # 0 is the whole image
+    zoom: Zoom
 
 
-def levels(width: int, height: int) -> range:
-    """The zoom levels of an image: 15 at 640 px and 26 at 4112 px."""
-    return range(max(0, round(OCTAVE * np.log2(max(width, height) / SMALLEST_VIEW))) + 1)
+def zooms(width: int, height: int) -> list[Zoom]:
+    """Every level of an image, from the widest: 15 at 640 px and 26 at 4112 px."""
+    closest = round(OCTAVE * np.log2(max(width, height, SMALLEST_VIEW) / SMALLEST_VIEW))
+    return [Zoom(level) for level in range(closest + 1)]
 
 
-def level_of(share: float, width: int, height: int) -> int:
+def zoom_of(share: float, width: int, height: int) -> Zoom:
     """The level whose views are nearest to this share of the image's longer side."""
-    return int(np.clip(round(-OCTAVE * np.log2(share)), 0, levels(width, height)[-1]))
+    return min(Zoom(max(0, round(-OCTAVE * np.log2(share)))), zooms(width, height)[-1])
 
 
 def window_of(question: Question, width: int, height: int) -> Window:
     """Windows lie on a grid of a quarter of their side, so that points close together share one."""
-    side = max(width, height) / 2 ** (question.level / OCTAVE)
+    side = question.zoom.side(max(width, height))
     centre = np.reshape(question.prompt, (-1, 2)).mean(0)
     return Window.around(np.rint(centre / side * 4) * side / 4, side, width, height)
 
@@ -73,7 +84,7 @@ class Candidates:
         self, name: str, questions: Iterable[Question], advance: Callable[[int], None] = lambda _: None
     ) -> dict[Question, list[Outline]]:
         """The outlines for each question about one image, without those that spill out of their view."""
-        keys = {question: " ".join(map(str, (*question.prompt, question.level))) for question in questions}
+        keys = {question: " ".join(map(str, (*question.prompt, *question.zoom))) for question in questions}
         file = self.cache / f"{fingerprint(name)}.json"
         settings = fingerprint([self.settings, stamp(self.images / name)])
         stored = read_json(file) if file.exists() else {}
@@ -87,10 +98,10 @@ class Candidates:
                 raise UnreadableImage(error) from None
             views = defaultdict(list)
             for question in new:
-                views[window_of(question, *image.shape[1::-1]), question.level % 2 == 1].append(question)
+                views[window_of(question, *image.shape[1::-1]), question.zoom].append(question)
             try:
-                for (window, mirror), asked in views.items():
-                    view = View(self.backend, image, window, mirror=mirror)
+                for (window, zoom), asked in views.items():
+                    view = View(self.backend, image, window, zoom.size, mirror=zoom.level % 2 == 1)
                     for question in asked:
                         known[keys[question]] = _ask(view, question.prompt)
                         advance(1)

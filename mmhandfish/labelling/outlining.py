@@ -10,7 +10,7 @@ import pandas as pd
 
 from mmhandfish.annotations import Annotations
 from mmhandfish.annotations.model import BOX
-from mmhandfish.labelling.candidates import OCTAVE, Candidates, Question, UnreadableImage, level_of, levels
+from mmhandfish.labelling.candidates import OCTAVE, Candidates, Question, UnreadableImage, Zoom, zoom_of, zooms
 from mmhandfish.labelling.outlines import Outline, rectangle
 from mmhandfish.labelling.quality import best_for_point, quality_in_box
 from mmhandfish.labelling.selection import Evidence, Habits, learn_habits, weigh
@@ -21,6 +21,7 @@ THOROUGH_POINTS = 500  # the most that "auto" treats thoroughly
 RARE_POINTS = 100  # in a larger file, the most that a rare class has
 SCOUTS = 24  # points of a common class that are seen at every scale, to learn its size
 CONTEXT = 2.5  # a view's side over the animal's: where the model does best
+DETAILED = [Zoom(level, 448) for level in (0, 2, 6)]  # for fins and arms that a wide view would blur
 UNKNOWN_SHARE = 0.05  # of the image's longer side: the square for a point, if its whole class gave no outline
 
 
@@ -43,7 +44,7 @@ class Task:
     size: tuple[int, int]  # the image's width and height
     label: str
     prompt: tuple[float, ...]  # as in `Question`
-    answers: dict[int, list[Outline]] = field(default_factory=dict)  # by zoom level
+    answers: dict[Zoom, list[Outline]] = field(default_factory=dict)
 
 
 class Outliner:
@@ -88,31 +89,31 @@ class Outliner:
     def _search(self) -> None:
         everything = [*self.boxes, *chain(*self.classes.values())]
         if everything and not self.candidates.backend.resizable:  # every view would cost as much as the whole image
-            self._ask("Outlining", [(task, [0]) for task in everything])
+            self._ask("Outlining", [(task, [Zoom(0)]) for task in everything])
             return
 
         thorough = thorough_classes({label: len(tasks) for label, tasks in self.classes.items()}, self.effort)
         common = [tasks for label, tasks in self.classes.items() if label not in thorough]
         scouts = [tasks[:: -(-len(tasks) // SCOUTS)] for tasks in common]
-        self._ask("Measuring each class", [(task, levels(*task.size)[::OCTAVE]) for some in scouts for task in some])
+        self._ask("Measuring each class", [(task, zooms(*task.size)[::OCTAVE]) for some in scouts for task in some])
 
-        plan: list[tuple[Task, Sequence[int]]] = [(task, _levels_for_box(task)) for task in self.boxes]
-        plan += [(task, levels(*task.size)) for label in sorted(thorough) for task in self.classes[label]]
+        plan: list[tuple[Task, Sequence[Zoom]]] = [(task, _zooms_for_box(task)) for task in self.boxes]
+        plan += [(task, zooms(*task.size) + DETAILED) for label in sorted(thorough) for task in self.classes[label]]
         for tasks, some in zip(common, scouts, strict=True):
             habits = learn_habits([found for task in some if (found := self._weigh(task))], self.aimed)
-            plan += [(task, _levels_for_class(task, habits)) for task in tasks]
+            plan += [(task, _zooms_for_class(task, habits)) for task in tasks]
         self._ask("Outlining", plan)
 
         unusual = [task for tasks in common for task in tasks if not any(task.answers.values())]
-        self._ask("Looking again", [(task, levels(*task.size)[::OCTAVE]) for task in unusual])
+        self._ask("Looking again", [(task, zooms(*task.size)[::OCTAVE]) for task in unusual])
 
-    def _ask(self, description: str, plan: Sequence[tuple[Task, Sequence[int]]]) -> None:
-        """Add the answers at these zoom levels to each task, an image at a time."""
+    def _ask(self, description: str, plan: Sequence[tuple[Task, Sequence[Zoom]]]) -> None:
+        """Add the answers at these zooms to each task, an image at a time."""
         if not plan:
             return
         by_image = defaultdict(list)
         for task, wanted in plan:
-            by_image[task.image] += [(task, Question(task.prompt, level)) for level in wanted]
+            by_image[task.image] += [(task, Question(task.prompt, zoom)) for zoom in wanted]
         with progress(description, sum(len({question for _, question in asked}) for asked in by_image.values())) as add:
             for image, asked in by_image.items():
                 try:
@@ -121,7 +122,7 @@ class Outliner:
                     self.unreadable[image] = str(error)
                     continue
                 for task, question in asked:
-                    task.answers[question.level] = answers[question]
+                    task.answers[question.zoom] = answers[question]
 
     def _weigh(self, task: Task) -> Evidence | None:
         near = self.rows_of[task.image]
@@ -130,15 +131,15 @@ class Outliner:
         return weigh(task.answers, np.array(task.prompt), self.points[others], max(task.size))
 
 
-def _levels_for_class(task: Task, habits: Habits) -> list[int]:
+def _zooms_for_class(task: Task, habits: Habits) -> list[Zoom]:
     """Two views around the class's usual size, and more if its sizes vary widely."""
     if np.isinf(habits.size_spread):
-        return list(levels(*task.size)[::OCTAVE])
+        return zooms(*task.size)[::OCTAVE]
     count = max(2, round(3.5 * habits.size_spread))
     shares = CONTEXT * np.exp(habits.size) * 2 ** (0.75 * (np.arange(count) - (count - 1) / 2))
-    return [level_of(share, *task.size) for share in shares]
+    return [zoom_of(share, *task.size) for share in shares]
 
 
-def _levels_for_box(task: Task) -> list[int]:
+def _zooms_for_box(task: Task) -> list[Zoom]:
     x1, y1, x2, y2 = task.prompt
-    return [level_of(2 * max(x2 - x1, y2 - y1, 1) / max(task.size), *task.size)]
+    return [zoom_of(2 * max(x2 - x1, y2 - y1, 1) / max(task.size), *task.size)]

@@ -9,10 +9,13 @@ POOR_QUALITY = 0.3  # below this, an outline is more often wrong than right
 
 
 def best_for_point(evidence: Evidence, habits: Habits) -> tuple[Outline, float]:
-    """The most plausible outline. Its quality is high if its rivals agree with it and it lies around the click."""
-    weights = plausibility(evidence, habits)
-    best = weights.argmax()
-    agreement = np.average(box_ious(evidence.boxes, evidence.boxes[best]), weights=weights)
+    """The outline that best overlaps the plausible ones, and its quality.
+
+    Quality is high when even unlikely rivals agree with it, it lies around the click, and many views found it.
+    """
+    weights, ious = plausibility(evidence, habits), box_ious(evidence.boxes[:, None], evidence.boxes)
+    best = (ious @ weights).argmax()
+    agreement = np.average(ious[best], weights=np.sqrt(weights))
     return evidence.outlines[best], agreement * centring(evidence, habits)[best] * evidence.support[best] ** 0.25
 
 

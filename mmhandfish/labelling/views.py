@@ -58,7 +58,7 @@ class View:
         negative: Sequence[Sequence[float]] = (),
         box: Sequence[float] | None = None,
     ) -> list[Outline]:
-        """Outlines for x, y clicks on and off the animal and an x1, y1, x2, y2 box: three for a lone click, else one."""
+        """Outlines for x, y clicks on and off the animal and an x1, y1, x2, y2 box. Only a lone click has several."""
         clicks = self._fractions([*positive, *negative])
         corners = None if box is None else np.sort(self._fractions(box), axis=0).reshape(1, 4)
         signs = np.arange(len(clicks)) < len(positive)
