@@ -2,6 +2,7 @@
 
 import pickle
 from abc import ABC, abstractmethod
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -127,6 +128,8 @@ class HuggingFaceSam2(Backend):
 
     def __init__(self, model: Any) -> None:
         super().__init__(model, model.vision_encoder)
+        for block in self.encoder.backbone.blocks:
+            block.attn.forward = partial(_attend, block.attn)
         with torch.no_grad():
             self.encoder_positions = self.encoder.backbone._get_pos_embed((FULL_SIZE // 4, FULL_SIZE // 4))
             self.decoder_positions = model.get_image_wide_positional_embeddings()
@@ -164,6 +167,21 @@ class HuggingFaceSam2(Backend):
         return logits[0], scores[0]
 
 
+def _attend(layer: Any, hidden_states: torch.Tensor) -> torch.Tensor:
+    """SAM 2's attention on (windows, height, width, channels). The one in `transformers` does its work twice."""
+    query, key, value = layer.qkv(hidden_states).chunk(3, -1)
+    if layer.query_stride:
+        query = torch.max_pool2d(query.permute(0, 3, 1, 2), layer.query_stride).permute(0, 2, 3, 1)
+    q, k, v = (
+        x.flatten(1, 2).unflatten(-1, (layer.num_attention_heads, -1)).transpose(1, 2) for x in (query, key, value)
+    )
+    if k.shape[-2] > 256:
+        mixed = torch.nn.functional.scaled_dot_product_attention(q, k, v)
+    else:  # the fused kernel is slower on small windows
+        mixed = (q * layer.scale @ k.mT).softmax(-1) @ v
+    return layer.proj(mixed.transpose(1, 2).reshape(query.shape))
+
+
 def load_backend(model: str) -> Backend:
     """Load an official `.pth` file, a folder saved by `transformers`, or a Hugging Face name."""
     path = Path(model)
@@ -182,10 +200,7 @@ def load_backend(model: str) -> Backend:
         if kind == "sam":
             return HuggingFaceSam(transformers.SamModel.from_pretrained(model, **options))
         if kind in ("sam2", "sam2_video"):
-            # Fused attention is slower on windows this small.
-            return HuggingFaceSam2(
-                transformers.Sam2Model.from_pretrained(model, attn_implementation="eager", **options)
-            )
+            return HuggingFaceSam2(transformers.Sam2Model.from_pretrained(model, **options))
     except (OSError, ValueError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{model}: cannot load it as a model folder or a Hugging Face name: {cause}") from None

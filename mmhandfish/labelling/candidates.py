@@ -36,6 +36,9 @@ class Zoom(NamedTuple):
         return image_side / 2 ** (self.level / OCTAVE)
 
 
+FULL_VIEW = Zoom(0, 1024)  # the whole image as the model was trained to see it
+
+
 class Question(NamedTuple):
     """One prompt in one view."""
 

@@ -10,7 +10,16 @@ import pandas as pd
 
 from mmhandfish.annotations import Annotations
 from mmhandfish.annotations.model import BOX
-from mmhandfish.labelling.candidates import OCTAVE, Candidates, Question, UnreadableImage, Zoom, zoom_of, zooms
+from mmhandfish.labelling.candidates import (
+    FULL_VIEW,
+    OCTAVE,
+    Candidates,
+    Question,
+    UnreadableImage,
+    Zoom,
+    zoom_of,
+    zooms,
+)
 from mmhandfish.labelling.outlines import Outline, rectangle
 from mmhandfish.labelling.quality import best_for_point, quality_in_box
 from mmhandfish.labelling.selection import Evidence, Habits, learn_habits, weigh
@@ -21,7 +30,6 @@ THOROUGH_POINTS = 500  # the most that "auto" treats thoroughly
 RARE_POINTS = 100  # in a larger file, the most that a rare class has
 SCOUTS = 24  # points of a common class that are seen at every scale, to learn its size
 CONTEXT = 2.5  # a view's side over the animal's: where the model does best
-DETAILED = [Zoom(level, 448) for level in (0, 2, 6)]  # for fins and arms that a wide view would blur
 UNKNOWN_SHARE = 0.05  # of the image's longer side: the square for a point, if its whole class gave no outline
 
 
@@ -89,7 +97,7 @@ class Outliner:
     def _search(self) -> None:
         everything = [*self.boxes, *chain(*self.classes.values())]
         if everything and not self.candidates.backend.resizable:  # every view would cost as much as the whole image
-            self._ask("Outlining", [(task, [Zoom(0)]) for task in everything])
+            self._ask("Outlining", [(task, [FULL_VIEW]) for task in everything])
             return
 
         thorough = thorough_classes({label: len(tasks) for label, tasks in self.classes.items()}, self.effort)
@@ -98,7 +106,7 @@ class Outliner:
         self._ask("Measuring each class", [(task, zooms(*task.size)[::OCTAVE]) for some in scouts for task in some])
 
         plan: list[tuple[Task, Sequence[Zoom]]] = [(task, _zooms_for_box(task)) for task in self.boxes]
-        plan += [(task, zooms(*task.size) + DETAILED) for label in sorted(thorough) for task in self.classes[label]]
+        plan += [(task, [FULL_VIEW, *zooms(*task.size)]) for label in sorted(thorough) for task in self.classes[label]]
         for tasks, some in zip(common, scouts, strict=True):
             habits = learn_habits([found for task in some if (found := self._weigh(task))], self.aimed)
             plan += [(task, _zooms_for_class(task, habits)) for task in tasks]

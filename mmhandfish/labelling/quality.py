@@ -5,7 +5,7 @@ import numpy as np
 from mmhandfish.labelling.outlines import Outline, box_ious
 from mmhandfish.labelling.selection import Evidence, Habits, centring, plausibility
 
-POOR_QUALITY = 0.3  # below this, an outline is more often wrong than right
+POOR_QUALITY = 0.25  # below this, an outline is more often wrong than right
 
 
 def best_for_point(evidence: Evidence, habits: Habits) -> tuple[Outline, float]:

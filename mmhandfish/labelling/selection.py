@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from mmhandfish.labelling.candidates import Zoom
+from mmhandfish.labelling.candidates import FULL_VIEW, Zoom
 from mmhandfish.labelling.outlines import Outline, box_ious
 
 FRAMING = 1.1  # a view votes on an outline only if its side is this many times the outline's
+BACKING = 3  # weight of the full view against all the others: only there are the model's scores calibrated
 SHARED = 0.2  # plausibility of an outline that holds another animal's point
 ROUNDS = 3  # of choosing outlines and learning from them
 
@@ -26,6 +27,7 @@ class Evidence(NamedTuple):
     boxes: np.ndarray  # (n, 4) x1, y1, x2, y2
     scores: np.ndarray  # (n,) the model's own
     support: np.ndarray  # (n,) in [0, 1]: the mean over views of the best score × IoU
+    backing: np.ndarray  # (n,) in [0, 1]: the full view's vote, which counts only when the model is sure
     intruders: np.ndarray  # (n,) other animals' points inside
     sizes: np.ndarray  # (n,) log of the box's mean side over the image's longer side
     offsets: np.ndarray  # (n, 2) from the box's centre to the click, as a share of its width and height
@@ -60,6 +62,7 @@ def weigh(answers: Mapping[Zoom, list[Outline]], point: np.ndarray, others: np.n
         boxes,
         scores,
         support=(votes * voters).sum(1) / (voters.sum(1) + 1),  # one blank vote, so that a lone view cannot be sure
+        backing=(ious * scores**4 * (seen_in @ [zoom == FULL_VIEW for zoom in answers])).max(1),
         intruders=np.array([shapely.contains_xy(shapely.polygons(o.polygon), others).sum() for o in outlines]),
         sizes=np.log(np.sqrt(areas) / side),
         offsets=(point - boxes[:, :2]) / extents - 0.5,
@@ -71,7 +74,7 @@ def plausibility(evidence: Evidence, habits: Habits) -> np.ndarray:
     usual_size = (1 + ((evidence.sizes - habits.size) / habits.size_spread) ** 2 / 4) ** -2.5
     alone = SHARED ** evidence.intruders.clip(0, 2)
     whole = np.exp(habits.size_bonus * evidence.sizes)
-    found = evidence.support**1.5 * evidence.scores
+    found = (evidence.support + BACKING * evidence.backing) ** 1.5 * evidence.scores
     return found * alone * usual_size * centring(evidence, habits) ** 3 * whole
 
 
