@@ -13,7 +13,7 @@ import torch
 from mmhandfish.errors import InputError
 
 FULL_SIZE = 1024  # px: the input that every Segment Anything model was trained on
-MEAN, DEVIATION = np.float32([123.675, 116.28, 103.53]), np.float32([58.395, 57.12, 57.375])  # ImageNet, RGB
+MEAN, DEVIATION = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)  # ImageNet, RGB
 VIT_BY_WIDTH = {768: "vit_b", 1024: "vit_l", 1280: "vit_h"}
 
 
@@ -22,7 +22,7 @@ class Backend(ABC):
 
     resizable = False  # whether the encoder takes inputs smaller than FULL_SIZE
 
-    def __init__(self, model: Any, encoder: torch.nn.Module) -> None:
+    def __init__(self, model: Any, encoder: Any) -> None:
         if torch.cuda.is_available():
             self.device, half = torch.device("cuda"), torch.cuda.is_bf16_supported(including_emulation=False)
         else:
@@ -194,7 +194,7 @@ def load_backend(model: str) -> Backend:
 
     transformers.logging.set_verbosity_error()  # SAM 2 checkpoints also hold video layers, which it would list
     transformers.logging.disable_progress_bar()
-    options = {"use_safetensors": True, "dtype": torch.float32}
+    options: dict[str, Any] = {"use_safetensors": True, "dtype": torch.float32}
     try:
         kind = transformers.PreTrainedConfig.get_config_dict(model)[0].get("model_type")
         if kind == "sam":

@@ -17,6 +17,7 @@ from mmhandfish.labelling.reviewed import Coco, keep_reviewed
 from mmhandfish.progress import say
 
 DEFAULT_MODEL = "facebook/sam2.1-hiera-tiny"
+METHOD = 1  # raise it when the choice of outline changes, so that finished files are made again
 DATASET_CONVERTERS = Registry("dataset converter", scope="mmhandfish")
 
 
@@ -57,7 +58,7 @@ class SAMPointToBox:
         coco["info"]["skipped"] = annotations.skipped[["row", "reason"]].to_dict("records")
         candidates = Candidates(self.model, images, cache_path(out))
         stamps = [stamp(images / name) for name in annotations.rows["image"].unique()]
-        coco["info"]["conversion"] = fingerprint([coco, stamps, candidates.settings, self.effort])
+        coco["info"]["conversion"] = fingerprint([METHOD, coco, stamps, candidates.settings, self.effort])
         if earlier.get("info", {}).get("conversion") == coco["info"]["conversion"]:
             return earlier
 

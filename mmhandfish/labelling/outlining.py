@@ -119,7 +119,7 @@ class Outliner:
         """Add the answers at these zooms to each task, an image at a time."""
         if not plan:
             return
-        by_image = defaultdict(list)
+        by_image: dict[str, list[tuple[Task, Question]]] = defaultdict(list)
         for task, wanted in plan:
             by_image[task.image] += [(task, Question(task.prompt, zoom)) for zoom in wanted]
         with progress(description, sum(len({question for _, question in asked}) for asked in by_image.values())) as add:

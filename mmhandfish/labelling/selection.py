@@ -1,8 +1,8 @@
 """Which of the model's many answers for a point is the animal.
 
 An outline is plausible when other zooms confidently find it too, when it holds no other animal's point, and when its
-size and the click's place in it are usual for its class. What is usual is learnt from the file itself, so
-a class of mixed sizes, or a user who clicks anywhere, makes that evidence weak.
+size and the click's place in it are usual for its class. What is usual is learnt from the file itself, so a class of
+mixed sizes, or a user who clicks anywhere, makes that evidence weak.
 """
 
 from collections.abc import Mapping, Sequence
