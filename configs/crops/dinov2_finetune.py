@@ -19,6 +19,6 @@ train_dataloader = dict(
     )
 )
 test_dataloader = dict(dataset=_base_.test_dataset)
-train_cfg = dict(type="IterBasedTrainLoop", max_iters=1000)
+train_cfg = dict(type="IterBasedTrainLoop", max_iters=800)
 custom_hooks = [dict(type="ResetHeadHook", layers=["bbox_head.conv_cls"])]
 load_from = "work_dirs/dinov2_pretrain/model.safetensors"

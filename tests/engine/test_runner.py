@@ -58,7 +58,7 @@ def test_testing_refuses_another_detectors_weights(pretrained, tiny_config, tmp_
     [
         ({"load_from": "absent.pth"}, r"absent\.pth: no such checkpoint: pre-train first"),
         ({"train_dataloader.dataset.metainfo": {"classes": ["pink"]}}, "no class 'pink'; it has red"),
-        ({"optim_wrapper.optimizer.lr": 1e30}, "diverged"),
+        ({"optim_wrapper.optimizer.lr": 1e30, "optim_wrapper.clip_grad": None}, "diverged"),
     ],
 )
 def test_errors(tiny_config, tmp_path, options, message):

@@ -9,4 +9,9 @@ param_scheduler = dict(
     milestones=[0.9, 0.95, 0.995],
     gamma=0.1,
 )
-optim_wrapper = dict(type="OptimWrapper", optimizer=dict(type="SGD", lr=0.001, momentum=0.9, weight_decay=0.0005))
+optim_wrapper = dict(
+    type="OptimWrapper",
+    optimizer=dict(type="SGD", lr=0.001, momentum=0.9, weight_decay=0.0005),
+    # Ours, as in MMDetection: a batch of one image with hardly any positive makes the focal loss spike.
+    clip_grad=dict(max_norm=35),
+)

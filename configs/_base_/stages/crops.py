@@ -1,7 +1,7 @@
 _base_ = ["../datasets/handfish.py", "../runtime.py"]
 
 # `fit` sets view.short_side so that the median novel animal is this many px across.
-animal_size = 56
+animal_size = 48
 
 load_cached = dict(_base_.load, cache=True)
 crop = dict(type="AnimalCrop", size=168, around_animal=0.85)
