@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mmhandfish.labelling.candidates import OCTAVE, Question, levels, window_of
+from mmhandfish.labelling.candidates import OCTAVE, Question, window_of, zooms
 from mmhandfish.labelling.outlines import Outline, box_ious
 from mmhandfish.labelling.views import SIZE, View, Window
 from mmhandfish.review.pictures import Pictures
@@ -56,12 +56,12 @@ class Prompter:
     def candidates(self, frame: int, point: tuple[float, float]) -> list[Outline]:
         """The most confident distinct outlines for a lone click, over all zooms, from small to large."""
         width, height = self.pictures.read(frame, "").shape[1::-1]
-        zooms = levels(width, height)[:: OCTAVE - 1]
+        levels = zooms(width, height)[:: OCTAVE - 1]
         with self._model:
             if not self.backend().resizable:  # every zoom would cost as much as the whole image
-                zooms = zooms[len(zooms) // 2 :][:1]
+                levels = levels[len(levels) // 2 :][:1]
         found = []
-        for level in zooms:
+        for level in levels:
             with self._model:  # given up between zooms, so that a click need not wait for them all
                 found += self._view(frame, window_of(Question(point, level), width, height), SIZE).prompt([point])
         distinct: list[Outline] = []
