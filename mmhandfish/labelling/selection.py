@@ -12,7 +12,7 @@ import numpy as np
 import shapely
 
 from mmhandfish.labelling.candidates import FULL_VIEW, Zoom
-from mmhandfish.labelling.outlines import Outline, box_ious
+from mmhandfish.labelling.outlines import PADDING, Outline, box_ious
 
 FRAMING = 1.1  # a view votes on an outline only if its side is this many times the outline's
 BACKING = 3  # weight of the full view against all the others: only there are the model's scores calibrated
@@ -79,8 +79,9 @@ def plausibility(evidence: Evidence, habits: Habits) -> np.ndarray:
 
 
 def centring(evidence: Evidence, habits: Habits) -> np.ndarray:
-    """(n,): 1 for a click in the middle, and a half at twice the usual offset."""
-    return 1 / (1 + ((evidence.offsets / habits.offset_spread) ** 2).sum(1) / 4)
+    """(n,): 1 for a click in the middle, a half at twice the usual offset, and little if it is outside the box."""
+    usual = 1 / (1 + ((evidence.offsets / habits.offset_spread) ** 2).sum(1) / 4)
+    return usual.clip(0, np.where(np.abs(evidence.offsets).max(1) > 0.5 + PADDING, 0.2, 1))
 
 
 def learn_habits(points: Sequence[Evidence], aimed: bool) -> Habits:

@@ -55,6 +55,12 @@ def test_only_aimed_clicks_are_expected_in_the_middle():
     assert chosen_side(found, learn_habits([found], aimed=False)) == 100
 
 
+def test_even_a_random_point_lies_in_its_box():
+    beside, habits = square(100, 0.9, shift=70), Habits(offset_spread=np.inf)
+    assert chosen_side(evidence([beside, square(50, 0.4)]), habits) == 50
+    assert best_for_point(evidence([beside]), habits)[1] < POOR_QUALITY
+
+
 def test_disagreement_is_poor_quality():
     agreed = evidence(*[[square(50, 0.9)]] * 4)
     disputed = evidence(*[[square(side, 0.2, side / 5)] for side in (15, 40, 100, 250)])
