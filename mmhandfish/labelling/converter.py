@@ -61,6 +61,7 @@ class SAMPointToBox:
         coco["info"]["conversion"] = fingerprint([METHOD, coco, stamps, candidates.settings, self.effort])
         if earlier.get("info", {}).get("conversion") == coco["info"]["conversion"]:
             return earlier
+        coco["info"] |= {"images": str(images.resolve()), "model": self.model}  # for the review page
 
         outliner = Outliner(annotations, candidates, self.effort)
         _add_outlines(coco, outliner)
