@@ -1,10 +1,12 @@
 """Train or test one config on MMEngine's runner: on a CPU or GPUs, in one process or several."""
 
 import gc
+import io
 import logging
 import math
 import os
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +40,12 @@ class SurveyRunner(Runner):
         if self.cfg.get("quiet"):
             logger.handlers = [handler for handler in logger.handlers if isinstance(handler, logging.FileHandler)]
         return logger
+
+    def load_checkpoint(self, *args: Any, **kwargs: Any) -> dict:
+        with redirect_stdout(io.StringIO()) as printed:  # MMEngine prints which layers did not fit
+            checkpoint = super().load_checkpoint(*args, **kwargs)
+        self.logger.info(printed.getvalue())
+        return checkpoint
 
     @master_only
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:

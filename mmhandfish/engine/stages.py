@@ -26,7 +26,9 @@ def stage_key(cfg: Config, sets: Sequence[Annotations | None], after: str = "") 
     for parent, name, _ in list(walk(settings)):
         if name in INCIDENTAL:
             parent[name] = None
-    return fingerprint([after, settings, *(annotations.to_coco() | {"info": None} for annotations in sets if annotations)])
+    return fingerprint(
+        [after, settings, *(annotations.to_coco() | {"info": None} for annotations in sets if annotations)]
+    )
 
 
 def stored_key(folder: Path) -> str | None:
