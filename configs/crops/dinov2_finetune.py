@@ -14,6 +14,7 @@ copy_paste = dict(
 train_dataloader = dict(
     dataset=dict(
         _base_.novel_dataset,
+        trust_points=True,
         filter_cfg=dict(filter_empty_gt=True),
         pipeline=[_base_.load_cached, _base_.crop, negatives, copy_paste, *_base_.finish],
     )

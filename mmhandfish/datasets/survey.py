@@ -15,6 +15,7 @@ from pycocotools import mask as rle
 
 from mmhandfish.annotations import Annotations, load_annotations
 from mmhandfish.annotations.model import BOX
+from mmhandfish.datasets.trusted_points import trust_points
 from mmhandfish.errors import InputError
 from mmhandfish.images import read_image
 from mmhandfish.view import View
@@ -37,7 +38,14 @@ class SurveyDataset(BaseDetDataset):
 
     Classes are matched by name. Without `metainfo=dict(classes=...)` they are the file's. Empty images are kept,
     unless `filter_cfg=dict(filter_empty_gt=True)`.
+
+    Args:
+        trust_points: Replace doubtful boxes that were made from points by squares around those points.
     """
+
+    def __init__(self, *args: Any, trust_points: bool = False, **kwargs: Any) -> None:
+        self.trust_points = trust_points
+        super().__init__(*args, **kwargs)
 
     def load_data_list(self) -> list[dict]:
         path, images = Path(self.ann_file), Path(self.data_prefix["img"])
@@ -46,7 +54,8 @@ class SurveyDataset(BaseDetDataset):
         unknown = [name for name in classes if name not in annotations.classes]
         if unknown and (not self.test_mode or len(unknown) == len(classes)):
             raise InputError(f"{path}: no class {unknown[0]!r}; it has {', '.join(annotations.classes) or 'none'}")
-        rows = annotations.rows[annotations.rows["label"].isin(classes)]
+        rows = trust_points(annotations) if self.trust_points else annotations.rows
+        rows = rows[rows["label"].isin(classes)]
         if annotations.frames.empty or (rows.empty and not self.test_mode):
             raise InputError(f"{path}: no usable annotations")
         if (bare := rows["row"][rows["x1"].isna()]).size:

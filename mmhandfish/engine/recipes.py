@@ -10,6 +10,7 @@ import torch
 from mmengine.config import Config
 
 from mmhandfish.annotations import Annotations
+from mmhandfish.datasets.trusted_points import trust_points
 from mmhandfish.engine.config import CONFIGS, load_config, override, walk
 from mmhandfish.engine.data import TrainingData
 from mmhandfish.errors import InputError
@@ -98,7 +99,7 @@ def _dataset(like: dict, annotations: Annotations) -> dict:
 
 def short_side_for(annotations: Annotations, animal_size: float) -> int:
     """The short side of a frame at which the median animal is `animal_size` px across."""
-    rows = annotations.rows
+    rows = trust_points(annotations)
     sides = annotations.frames[["width", "height"]].min(axis=1)[rows["image"]].to_numpy(float)
     shares = np.sqrt((rows["x2"] - rows["x1"]) * (rows["y2"] - rows["y1"])).to_numpy() / sides
     return round(min(animal_size / np.median(shares), MAX_ENLARGEMENT * np.median(sides)))

@@ -89,7 +89,7 @@ def _add_outlines(coco: Coco, outliner: Outliner) -> None:
         record["quality"] = quality if isinstance(quality, int | float) and 0 <= quality <= 1 else 1.0
     for index, outline, quality in outliner.outlines():
         record = coco["annotations"][index]
-        own_box = {"bbox": record["bbox"]} if any(record["bbox"][2:]) else {}
+        own_box = {"bbox": record["bbox"]} if any(record["bbox"][2:]) else {"box_from_point": True}
         record |= coco_fields(outline, *sizes[record["image_id"]]) | own_box | {"quality": round(float(quality), 3)}
 
 
