@@ -2,6 +2,7 @@
 
 import gc
 import io
+import itertools
 import logging
 import math
 import os
@@ -28,6 +29,7 @@ from mmhandfish.models.precision import cpu_has_bfloat16
 from mmhandfish.models.run import Run
 from mmhandfish.view import View
 
+_RUN_NUMBERS = itertools.count(1)
 gc.freeze()  # MMEngine collects garbage for each dataset that it builds, which would visit every imported object
 
 
@@ -118,6 +120,8 @@ def last_checkpoint(folder: Path) -> Path | None:
 def _start(cfg: Config) -> None:
     refuse_pickled_code()
     init_default_scope(cfg.get("default_scope", "mmdet"))
+    # MMEngine finds a logger by this name and the second, so two quick runs would otherwise share one.
+    cfg.setdefault("experiment_name", f"{Path(cfg.filename or 'run').stem}_{next(_RUN_NUMBERS)}")
     launcher = cfg.get("launcher", "none")
     if launcher == "none":
         return
