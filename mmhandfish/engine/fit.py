@@ -58,10 +58,8 @@ def fit(
     truth = load_complete(val, images, labels=targets) if val else None
     if truth and not set(truth.rows["label"]) & set(rare.classes):
         raise InputError(f"{val}: no annotation of {', '.join(rare.classes)} to validate on")
-    if common and "pretrain" not in configs:
-        raise InputError(f"the recipe {recipe} has one stage, and no use for base classes")
     if not common:
-        configs.pop("pretrain", None)
+        del configs["pretrain"]
     if reviewed and "negatives" not in configs["finetune"]:
         raise InputError(f"the recipe {recipe} learns from whole frames, which a review does not label in full")
 

@@ -22,7 +22,7 @@ MAX_ENLARGEMENT = 2
 @dataclass(frozen=True)
 class Recipe:
     finetune: str
-    pretrain: str | None = None
+    pretrain: str
 
     @classmethod
     def named(cls, name: str) -> "Recipe":
@@ -32,8 +32,7 @@ class Recipe:
 
     def configs(self, options: Mapping[str, Any]) -> dict[str, Config]:
         """Each stage's config. An option applies to both stages unless it starts with one's name and a dot."""
-        paths = {stage: CONFIGS / name for stage in STAGES if (name := getattr(self, stage))}
-        configs = {stage: load_config(path) for stage, path in paths.items()}
+        configs = {stage: load_config(CONFIGS / getattr(self, stage)) for stage in STAGES}
         for key in options:
             stage, _, rest = key.partition(".")
             names = configs.get(stage, ()) if stage in STAGES else {name for cfg in configs.values() for name in cfg}

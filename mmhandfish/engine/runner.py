@@ -26,7 +26,7 @@ from mmhandfish.errors import InputError
 from mmhandfish.files import atomic
 from mmhandfish.models.checkpoints import load_file, load_weights, refuse_pickled_code
 from mmhandfish.models.precision import cpu_has_bfloat16
-from mmhandfish.models.run import Run
+from mmhandfish.models.run import DESCRIPTION, Run
 from mmhandfish.view import View
 
 _RUN_NUMBERS = itertools.count(1)
@@ -98,7 +98,7 @@ def test(cfg: Config, checkpoint: str) -> dict[str, float]:
     _start(cfg)
     stored = CheckpointLoader.load_checkpoint(checkpoint, map_location="cpu")
     classes = stored.get("meta", {}).get("dataset_meta", {}).get("classes")
-    if not classes and (Path(checkpoint).parent / "run.json").is_file():
+    if not classes and (Path(checkpoint).parent / DESCRIPTION).is_file():
         classes = Run.load(Path(checkpoint).parent).classes
     if classes:
         cfg.test_dataloader.dataset.metainfo = {"classes": list(classes)}
