@@ -1,6 +1,6 @@
 """Score detections against annotations. Nothing here imports torch."""
 
 from mmhandfish.evaluation.result import Evaluation
-from mmhandfish.evaluation.scoring import evaluate, suggest_threshold
+from mmhandfish.evaluation.scoring import evaluate
 
-__all__ = ["Evaluation", "evaluate", "suggest_threshold"]
+__all__ = ["Evaluation", "evaluate"]

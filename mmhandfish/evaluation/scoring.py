@@ -87,13 +87,6 @@ def evaluate(
     return result
 
 
-def suggest_threshold(
-    truth: Path | Annotations, detections: Path, *, images: Path | None = None, labels: Sequence[str] = ()
-) -> float | None:
-    """The score threshold with the best F1 at IoU 0.5, or None if no detection is right. Give it validation data."""
-    return metrics.best_threshold(pair(*_load(truth, detections, images, labels)))
-
-
 def _load(
     truth: Path | Annotations, detections: Path, images: Path | None, labels: Sequence[str]
 ) -> tuple[Annotations, Scan]:

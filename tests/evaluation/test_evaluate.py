@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from mmhandfish.cli import app
 from mmhandfish.errors import InputError
-from mmhandfish.evaluation import evaluate, suggest_threshold
+from mmhandfish.evaluation import evaluate
 
 A, B, C = [10, 10, 20, 20], [100, 100, 20, 20], [150, 20, 20, 20]
 
@@ -28,7 +28,7 @@ def test_a_worked_example(example):
     result = evaluate(*example)
     assert result.ap50 == result.ap == pytest.approx((34 * 100 + 33 * 200 / 3) / 101)
     assert result.frames_found == 50  # the 95th percentile of 0 and 0.6 lies between 0.4 and 0.9
-    assert result.threshold == suggest_threshold(*example) == 0.4
+    assert result.threshold == result.suggested_threshold == 0.4
     assert (result.precision, result.recall) == pytest.approx((200 / 3, 200 / 3))
     (fish,) = result.classes
     assert (fish.presence_precision, fish.presence_recall, fish.pixel_accuracy) == pytest.approx((200 / 3, 100, 50))
