@@ -16,14 +16,13 @@ from mmhandfish.view import tile_starts
 
 @MODELS.register_module()
 class WindowedViT(BaseModule):
-    """DINOv2 on overlapping square windows, blended into one feature map of stride 14.
+    """DINOv2 on square windows, blended into one feature map of stride 14.
 
     A ViT trained on small crops draws boxes too small when it is shown a whole frame. Windows of the training size
     avoid that, and make the cost linear in the frame's area.
 
     Args:
         window: Side of a window in patches; training crops have this size.
-        overlap: Patches that neighbouring windows share at least.
         out_indices: Blocks, from 0, whose outputs are concatenated. Later blocks are not built.
         frozen_stages: How many blocks, after the patch embedding, are not trained; -1 trains everything.
         init_cfg: `Pretrained`, naming weights in timm's layout.
@@ -34,7 +33,6 @@ class WindowedViT(BaseModule):
     def __init__(
         self,
         window: int = 16,
-        overlap: int = 2,
         out_indices: tuple[int, ...] = (5, 8, 11),
         embed_dim: int = 384,
         registers: int = 4,
@@ -43,7 +41,7 @@ class WindowedViT(BaseModule):
         init_cfg: dict | None = None,
     ) -> None:
         super().__init__(init_cfg)
-        self.window, self.overlap, self.out_indices, self.frozen_stages = window, overlap, out_indices, frozen_stages
+        self.window, self.out_indices, self.frozen_stages = window, out_indices, frozen_stages
         self.vit: Any = VisionTransformer(
             img_size=window * self.PATCH,
             patch_size=self.PATCH,
@@ -81,7 +79,8 @@ class WindowedViT(BaseModule):
         size, patch = self.window, self.PATCH
         rows, columns = (max(size, -(-int(side) // patch)) for side in images.shape[2:])
         images = nn.functional.pad(images, (0, columns * patch - images.shape[3], 0, rows * patch - images.shape[2]))
-        tops, lefts = tile_starts(rows, size, self.overlap), tile_starts(columns, size, self.overlap)
+        # Overlap makes a small picture's boxes better. A large one's it did not, and it would cost half as much again.
+        tops, lefts = (tile_starts(length, size, size // 2 * (length <= 2 * size)) for length in (rows, columns))
         side = size * patch
         windows = [images[:, :, y * patch :, x * patch :][:, :, :side, :side] for y in tops for x in lefts]
         tokens = self.encode(torch.cat(windows))

@@ -26,9 +26,10 @@ from mmhandfish.survey.network import Network
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 
-VERSION = 1  # of the conversion and its check
-MIN_AGREEMENT = 0.9
+VERSION = 2  # of the conversion and its check
+MIN_AGREEMENT = 0.96
 COMPARED = 2  # best detections per picture
+SMOOTHING = 0.55  # the share of the range of a transformer's activations that is moved into its weights
 
 
 def use_openvino(network: Network, graph: Graph, samples: Sequence[np.ndarray], key: str) -> tuple[str, str] | None:
@@ -89,15 +90,27 @@ def _quantise(model: Any, inputs: list[np.ndarray], transformer: bool) -> Any:
         import nncf
 
         nncf.set_log_level(logging.ERROR)
-        kind = nncf.ModelType.TRANSFORMER if transformer else None
-        return nncf.quantize(model, nncf.Dataset(inputs), subset_size=len(inputs), model_type=kind)
+        options: dict[str, Any] = {}
+        if transformer:  # NNCF's own smoothing, 0.95, rounds DINOv2's weights away: features then err by 40%, not 14%
+            alphas = nncf.AdvancedSmoothQuantParameters(matmul=SMOOTHING)
+            options = {
+                "model_type": nncf.ModelType.TRANSFORMER,
+                "advanced_parameters": nncf.AdvancedQuantizationParameters(smooth_quant_alphas=alphas),
+                "ignored_scope": nncf.IgnoredScope(types=["Convolution"], patterns=[r".*/attn/MatMul"]),
+            }
+        return nncf.quantize(model, nncf.Dataset(inputs), subset_size=len(inputs), **options)
 
 
 def _compiled(core: Any, model: Any) -> Callable[[Tensor], list[Tensor]]:
     # Pinned threads would pile the processes of one machine onto the same cores.
     settings = {"INFERENCE_NUM_THREADS": torch.get_num_threads(), "ENABLE_CPU_PINNING": False}
     compiled = core.compile_model(model, "CPU", settings)
-    return lambda images: [torch.from_numpy(output) for output in compiled(images.contiguous().numpy()).to_tuple()]
+
+    def compute(images: Tensor) -> list[Tensor]:
+        """The outputs are not copied, so they hold until the next call."""
+        return [*map(torch.from_numpy, compiled(images.contiguous().numpy(), share_outputs=True).to_tuple())]
+
+    return compute
 
 
 def agreement(first: Sequence[Detections], second: Sequence[Detections]) -> float:

@@ -7,7 +7,7 @@ from mmengine.structures import InstanceData
 
 import mmhandfish.modules  # noqa: F401
 from mmhandfish.config import CONFIGS, load_config
-from mmhandfish.models.mirrored import average, supported
+from mmhandfish.models.mirrored import best_match, cut, supported
 
 
 def found(*rows):
@@ -15,40 +15,56 @@ def found(*rows):
     return InstanceData(bboxes=table[:, :4], scores=table[:, 4], labels=table[:, 5].long())
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "expected"),
-    [
-        ([], [], []),
-        ([(0, 0, 10, 10, 0.6, 0), (6, 0, 16, 10, 0.1, 0)], [(3, 0, 13, 10, 0.4, 0)], [(1.2, 0, 11.2, 10, 0.5, 0)]),
-        ([(0, 0, 10, 10, 0.8, 0)], [], [(0, 0, 10, 10, 0.4, 0)]),
-        ([(0, 0, 10, 10, 0.6, 0)], [(2, 0, 14, 10, 0.2, 0)], [(0.5, 0, 11, 10, 0.4, 0)]),
-        ([(0, 0, 10, 10, 0.2, 0)], [(0, 0, 10, 10, 0.6, 1)], [(0, 0, 10, 10, 0.3, 1), (0, 0, 10, 10, 0.1, 0)]),
-    ],
-)
-def test_opinions_are_averaged(first, second, expected):
-    result, expected = average([found(*first), found(*second)], 0.4, 10), found(*expected)
-    for key in ("bboxes", "scores", "labels"):
-        torch.testing.assert_close(result[key], expected[key].to(result[key]))
-
-
 def test_a_box_with_agreeing_neighbours_overtakes_a_lone_one():
-    result = supported(found((0, 0, 10, 10, 0.9, 0), *[(50, 0, 60, 10, 0.4, 0)] * 12), 0.4, 10)
-    assert result.scores.tolist() == pytest.approx([0.3, 0.4])
-    assert len(supported(found(), 0.4, 10)) == 0
+    _, scores, _ = supported(found((0, 0, 10, 10, 0.9, 0), *[(50, 0, 60, 10, 0.4, 0)] * 12), 0.4, 10)
+    assert scores.tolist() == pytest.approx([0.3, 0.4])
+    assert len(supported(found(), 0.4, 10)[0]) == 0
 
 
-def test_a_mirrored_picture_gives_mirrored_boxes():
+def test_a_second_look_scores_only_the_same_animal():
+    boxes = torch.tensor([[50.0, 0, 60, 10], [2, 0, 12, 10], [1, 0, 11, 10]]).repeat(2, 1, 1)
+    scores = torch.tensor([0.9, 0.6, 0.3]).repeat(2, 1)
+    best, score = best_match(torch.tensor([[0.0, 0, 10, 10], [0, 30, 10, 40]]), boxes, scores, 0.4)
+    assert best[0].tolist() == [2, 0, 12, 10]
+    assert score.tolist() == pytest.approx([(0.6 * 0.1) ** 0.5, 0])
+
+
+def test_crops_stay_inside_the_picture_and_a_small_one_is_padded():
+    picture = torch.rand(3, 6, 30, generator=torch.manual_seed(0))
+    crops, corners = cut(picture, torch.tensor([[1.0, 1], [14, 3], [29, 5]]), 8)
+    assert corners.tolist() == [[0, 0], [10, 0], [22, 0]]
+    assert all(torch.equal(crop[:, :6], picture[:, :, x : x + 8]) for crop, x in zip(crops, (0, 10, 22), strict=True))
+    assert not crops[:, :, 6:].any()
+
+
+class BrightBox(torch.nn.Module):
+    """As a head, it sees the picture itself, and every position answers with the box around the bright pixels."""
+
+    def __init__(self, logits):
+        super().__init__()
+        self.logits = iter(logits)
+
+    def forward(self, pictures):
+        height, width = (side // 16 for side in pictures.shape[2:])
+        y, x = torch.meshgrid(torch.arange(height) * 16 + 8.0, torch.arange(width) * 16 + 8.0, indexing="ij")
+        sides = []
+        for picture in pictures:
+            rows, columns = torch.nonzero(picture[0]).T
+            sides.append(torch.stack([x - columns.min(), y - rows.min(), columns.max() + 1 - x, rows.max() + 1 - y]))
+        ones = torch.ones(len(pictures), 1, height, width)
+        return [ones * next(self.logits)], [torch.stack(sides)], [ones * 50]
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("promising", "score"), [(0.4, (0.5 + 2 * 0.7311) / 3), (0.6, 0.5), (None, 0.5)])
+def test_every_look_puts_the_animal_in_the_same_place(seed, promising, score):
     init_default_scope("mmdet")
-    torch.manual_seed(0)
-    options = {"model.test_cfg.mirror": True, "model.backbone.base_channels": 8, "model.neck.in_channels": [32]}
-    model, picture = (
-        MODELS.build(load_config(CONFIGS / "crops/resnet18_finetune.py", options).model),
-        torch.randn(3, 64, 96),
-    )
-    samples = [DetDataSample(metainfo={"scale_factor": (0.5, 0.5)}) for _ in range(2)]
-    with torch.no_grad():
-        plain, mirrored = (
-            s.pred_instances for s in model.eval().predict(torch.stack([picture, picture.flip(2)]), samples)
-        )
-    x1, y1, x2, y2 = plain.bboxes[0].tolist()
-    assert mirrored.bboxes[0].tolist() == pytest.approx([192 - x2, y1, 192 - x1, y2], abs=1e-3)
+    options = {"model.promising": promising, "model.backbone.base_channels": 8, "model.neck.in_channels": [32]}
+    model = MODELS.build(load_config(CONFIGS / "crops/resnet18_finetune.py", options).model).eval()
+    model.extract_feat, model.bbox_head.forward = lambda pictures: pictures, BrightBox([0.0, 1.0]).forward
+    x, y = torch.randint(0, 270, (2,), generator=torch.manual_seed(seed)).tolist()
+    picture = torch.zeros(1, 3, 304, 320)
+    picture[..., y : y + 20, x : x + 45] = 1
+    result = model.predict(picture, [DetDataSample(metainfo={"scale_factor": (0.5, 0.5)})])[0].pred_instances
+    assert result.bboxes.tolist() == [pytest.approx([2 * x, 2 * y, 2 * x + 90, 2 * y + 40], abs=1e-3)]
+    assert result.scores.item() == pytest.approx(score, abs=1e-4)

@@ -9,7 +9,7 @@ from mmhandfish.models.windowed_vit import WindowedViT
 
 def small_vit(**settings):
     torch.manual_seed(0)
-    vit = WindowedViT(window=4, overlap=2, out_indices=(0, 1), embed_dim=64, **settings).eval()
+    vit = WindowedViT(window=4, out_indices=(0, 1), embed_dim=64, **settings).eval()
     for name, parameter in vit.named_parameters():
         if name.endswith("gamma"):
             parameter.data.fill_(1)

@@ -44,6 +44,7 @@ def runs(tiny_data, tiny_recipe, tmp_path_factory):
 def learnt(tiny_data, tiny_recipe, tmp_path_factory):
     """A run that really finds the red squares."""
     options = tiny_recipe("fast") | {"train_cfg.max_iters": 100, "train_dataloader.batch_size": 8}
+    options |= {"model.promising": 0.07, "model.crop": 80}
     out = tmp_path_factory.mktemp("learnt")
     return fit(tiny_data / "novel.json", tiny_data / "images", out, recipe="fast", cfg_options=options)
 
@@ -73,6 +74,19 @@ def test_the_exported_file_gives_pytorchs_boxes(runs, recipe, tiny_data, tmp_pat
     for box, score, label in zip(*expected.only(np.arange(3)), strict=True):
         same = (np.abs(boxes - box).max(axis=1) < 0.05) & (labels == label)
         assert scores[same].max() == pytest.approx(score, rel=1e-3)
+
+
+@pytest.mark.parametrize("empty", [False, True])
+def test_the_exported_file_looks_again_as_pytorch_does(learnt, tiny_data, tmp_path, empty):
+    detector, frame = load_detector(learnt, runtime="float"), read_image(tiny_data / "images" / "test1.png")
+    if empty:
+        frame[:] = np.median(frame, axis=(0, 1))
+    export(learnt, tmp_path / "model.onnx")
+    session, expected = onnxruntime.InferenceSession(tmp_path / "model.onnx"), detector(frame)
+    boxes, scores, _ = session.run(None, {"picture": detector.view(frame)})
+    assert (expected.scores > 0.07).any() != empty
+    assert scores[:2] == pytest.approx(expected.scores[:2], abs=1e-4)
+    assert empty or boxes[0] == pytest.approx(expected.boxes[0], abs=0.05)
 
 
 def test_a_two_stage_detector_is_not_exported(runs, tmp_path):

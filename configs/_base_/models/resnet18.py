@@ -15,5 +15,5 @@ model = dict(
     ),
     neck=dict(in_channels=[256]),
     bbox_head=dict(strides=[16]),
-    test_cfg=dict(mirror=False),
+    promising=None,  # looking again would gain 2 points of AP50, in four times the time
 )
