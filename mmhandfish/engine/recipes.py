@@ -87,11 +87,9 @@ def adapt(cfg: Config, stage: str, data: TrainingData, options: Mapping[str, Any
         settings |= {"view.short_side": view.short_side, "view.altitude": view.altitude}
     if "negatives" in cfg:
         like = cfg.negatives.datasets[0]
-        # Only the rejected box is known to be no animal, so these crops never stray from it.
-        at_mistakes = {**like, "pipeline": [like.pipeline[0], {**like.pipeline[1], "around_animal": 1.0}]}
         settings["negatives.datasets"] = [
             *(_dataset(like, annotations) for annotations in (data.base, data.empty) if annotations),
-            *(_dataset(at_mistakes, annotations) for annotations in data.rejected),
+            *(_dataset(_at_boxes(like), annotations) for annotations in data.rejected),
         ]
     if stage == "pretrain" and data.base and not data.base.exhaustive:
         _ignore_unmarked_ground(cfg.model)
@@ -101,13 +99,19 @@ def adapt(cfg: Config, stage: str, data: TrainingData, options: Mapping[str, Any
         cfg.model.bbox_head.anchor_generator.update(fit_anchors(training_sizes(learnt, scale)))
     if stage == "finetune" and data.confirmed:
         novel = {**cfg.train_dataloader.dataset, "metainfo": {"classes": data.novel.classes}}
-        parts = [_dataset(novel, annotations) for annotations in (data.novel, *data.confirmed)]
+        parts = [_dataset(novel, data.novel), *(_dataset(_at_boxes(novel), found) for found in data.confirmed)]
         cfg.train_dataloader.dataset = {"type": "ConcatDataset", "datasets": parts}
     return cfg
 
 
 def _dataset(like: dict, annotations: Annotations) -> dict:
     return {**like, "ann_file": str(annotations.source), "data_prefix": {"img": str(annotations.images)}}
+
+
+def _at_boxes(dataset: dict) -> dict:
+    """A review vouches for its boxes, not for the rest of their frames, so crops never stray from them."""
+    steps = [{**step, "around_animal": 1.0} if "around_animal" in step else step for step in dataset["pipeline"]]
+    return {**dataset, "pipeline": steps}
 
 
 def view_for(annotations: Annotations, animal_size: float) -> View:

@@ -76,6 +76,20 @@ class WindowedViT(BaseModule):
 
     def forward(self, images: Tensor) -> tuple[Tensor]:
         """(n, 3, height, width) to (n, len(out_indices) × embed_dim, height / 14, width / 14), rounded up."""
+        windows, tops, lefts = self.cut(images)
+        size, tokens = self.window, self.encode(windows)
+        rows, columns = tops[-1] + size, lefts[-1] + size
+        channels = tokens.shape[-1]
+        if len(tops) * len(lefts) > 1:
+            tokens = tokens.reshape(len(tops), len(lefts), -1, size, size, channels).permute(2, 0, 3, 1, 4, 5)
+            tokens = self._blend(tops, rows).to(tokens) @ tokens.reshape(
+                -1, len(tops) * size, len(lefts) * size * channels
+            )
+            tokens = self._blend(lefts, columns).to(tokens) @ tokens.reshape(-1, len(lefts) * size, channels)
+        return (tokens.reshape(-1, rows, columns, channels).permute(0, 3, 1, 2),)
+
+    def cut(self, images: Tensor) -> tuple[Tensor, list[int], list[int]]:
+        """The (windows × n, 3, side, side) windows of padded images, and their top and left edges in patches."""
         size, patch = self.window, self.PATCH
         rows, columns = (max(size, -(-int(side) // patch)) for side in images.shape[2:])
         images = nn.functional.pad(images, (0, columns * patch - images.shape[3], 0, rows * patch - images.shape[2]))
@@ -83,15 +97,7 @@ class WindowedViT(BaseModule):
         tops, lefts = (tile_starts(length, size, size // 2 * (length <= 2 * size)) for length in (rows, columns))
         side = size * patch
         windows = [images[:, :, y * patch :, x * patch :][:, :, :side, :side] for y in tops for x in lefts]
-        tokens = self.encode(torch.cat(windows))
-        channels = tokens.shape[-1]
-        if len(windows) > 1:
-            tokens = tokens.reshape(len(tops), len(lefts), -1, size, size, channels).permute(2, 0, 3, 1, 4, 5)
-            tokens = self._blend(tops, rows).to(tokens) @ tokens.reshape(
-                -1, len(tops) * size, len(lefts) * size * channels
-            )
-            tokens = self._blend(lefts, columns).to(tokens) @ tokens.reshape(-1, len(lefts) * size, channels)
-        return (tokens.reshape(-1, rows, columns, channels).permute(0, 3, 1, 2),)
+        return torch.cat(windows), tops, lefts
 
     def encode(self, windows: Tensor) -> Tensor:
         """(n, 3, side, side) windows to (n, patches, channels)."""

@@ -44,6 +44,10 @@ class Graph(nn.Module):
         outputs, self.layout = tree_flatten(value)
         return outputs
 
+    def example(self, images: Tensor) -> Tensor:
+        """What `forward` gets of a batch of normalised pictures. Every other window is as good as all of them."""
+        return (self.model.cut(images)[0][::2] if isinstance(self.model, WindowedViT) else images).contiguous()
+
     def replace(self, compute: Callable[[Tensor], Sequence[Tensor]] | None) -> None:
         """Make the model call `compute` in place of `forward`, or with None, its own layers again."""
         if compute and self.layout is None:

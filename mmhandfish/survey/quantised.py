@@ -26,7 +26,7 @@ from mmhandfish.survey.network import Network
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 
-VERSION = 2  # of the conversion and its check
+VERSION = 3  # of the conversion and its check
 MIN_AGREEMENT = 0.96
 COMPARED = 2  # best detections per picture
 SMOOTHING = 0.55  # the share of the range of a transformer's activations that is moved into its weights
@@ -63,16 +63,10 @@ def use_openvino(network: Network, graph: Graph, samples: Sequence[np.ndarray], 
 
 def _choose(core: Any, network: Network, graph: Graph, samples: Sequence[np.ndarray]) -> tuple[str | None, Any]:
     """Half of the samples set the 8-bit ranges, and the other half check the result."""
-    checked, inputs = samples[1::2] or samples, []
+    checked = samples[1::2] or samples
     expected = network(checked)
-
-    def record(images: Tensor) -> list[Tensor]:
-        inputs.append(images.clone(memory_format=torch.contiguous_format).numpy())
-        return graph(images)
-
-    graph.replace(record)
-    network(samples[::2])
-    graph.replace(None)
+    batches = (network.model.data_preprocessor(network.pack([picture]))["inputs"] for picture in samples[::2])
+    inputs = [graph.example(batch).numpy() for batch in batches]
     exact = core.read_model(graph.onnx(torch.from_numpy(inputs[0])))
     for name, model in (("OpenVINO INT8", _quantise(exact, inputs, graph.transformer)), ("OpenVINO float", exact)):
         graph.replace(_compiled(core, model))

@@ -134,6 +134,7 @@ def test_a_review_adds_positives_and_hard_negatives_from_another_folder(tiny_dat
     seen = {(Path(s.img_path), len(s.gt_instances) > 0) for s in (dataset[i % 6]["data_samples"] for i in range(90))}
     assert {path for path, _ in seen if path.parent == survey} == {survey / "test1.png", survey / "test2.png"}
     assert (survey / "test1.png", True) in seen and (survey / "test2.png", True) not in seen
+    assert [part.pipeline.transforms[1].around_animal for part in dataset.datasets] == [0.85, 1]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 python tools/benchmarks/timing.py [--only NAME ...]
 
 Each feature runs twice in a new process, into fresh folders: the first time is what a command costs, and the second,
-with the libraries loaded, is what the Python function costs. The review page and Squidle+ are not timed here.
+with the libraries loaded, is what the Python function costs. Squidle+ is not timed: that is its server's work.
 """
 
 import argparse
@@ -14,32 +14,51 @@ import runpy
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 TOOLS, CONFIG = Path(__file__).parents[1], Path(__file__).parents[2] / "configs/crops/resnet18_finetune.py"
-DATA = "images=images base_file=convert/base.json novel_file=convert/base.json test_file=convert/base.json"
+DATA = "images=images base_file=convert-base/base.json novel_file=convert/novel.json test_file=convert/novel.json"
 TRAINING = f"{CONFIG} --work-dir OUT --cfg-options {DATA} view.short_side=384 load_from=None"
 # In order: a feature's first output stays in the folder of its name. {n} is 1 or 10.
 FEATURES = {
     "--help": "--help",
     "points": "points base.csv --images images",
     "split": "split base.csv --images images --out OUT",
-    "convert": "convert base.csv --images images --out OUT/base.json --effort fast",
-    "fit": "fit convert/base.json --images images --out OUT --cfg-options train_cfg.max_iters={n}0",
+    "convert": "convert novel.csv --images images --out OUT/novel.json --effort fast",
+    "convert-base": "convert base.csv --images images --out OUT/base.json --effort fast",
+    "fit": "fit convert/novel.json --images images --out OUT --cfg-options train_cfg.max_iters={n}0",
     "scan": "scan fit survey --positions positions.csv --out OUT",
     "export": "export fit --out OUT/model.onnx",
     "evaluate": "evaluate truth.json scan --out OUT",
     "classical": "classical truth.json survey --images survey --out OUT",
     "fuse": "fuse scan classical --out OUT",
     "imageclef": "imageclef scan --out OUT/run.txt",
-    "anchors": "anchors convert/base.json --out OUT/anchors.py",
+    "review": "review scan {n}",
+    "experiment": "experiment convert/novel.json --base convert-base/base.json --test truth.json --images ."
+    " --out OUT --seeds 1 --recipes fast --pretraining no --masks base --sizes 2 --cfg-options train_cfg.max_iters={n}0",
+    "anchors": "anchors convert/novel.json --out OUT/anchors.py",
     "enhance": "enhance survey --out OUT",
     "quality": "quality survey --out OUT/quality.csv",
     "train.py": f"train.py {TRAINING} train_cfg.max_iters={{n}}0",
     "test.py": f"test.py {TRAINING.replace(' ', ' train.py/model.safetensors ', 1)}",
     "browse_dataset.py": f"browse_dataset.py {TRAINING} --count {{n}}0 --out OUT/samples.jpg",
 }
+
+
+def review_pages(scan: Path, pages: int) -> None:
+    """Open the review, and for each page fetch its crops and store a verdict, as the browser does."""
+    from fastapi.testclient import TestClient
+
+    from mmhandfish.review.jobs import open_review, review_app
+
+    show_page = runpy.run_path(str(TOOLS / "benchmarks/review.py"))["show_page"]
+    with TestClient(review_app(open_review(scan)), base_url="http://127.0.0.1") as client:
+        client.base_url = client.base_url.join(f"/api/{client.get('/api/job').json()['id']}/")
+        for page in range(pages):
+            show_page(client, 24 * page)
+            client.post("decide?tab=benchmark", json={"marks": [page], "verdict": "no"}).raise_for_status()
 
 
 def run_twice(name: str, scale: str, started: str) -> None:
@@ -51,6 +70,8 @@ def run_twice(name: str, scale: str, started: str) -> None:
         if first.endswith(".py"):
             sys.argv = words
             runpy.run_path(str(TOOLS / first))["main"]()
+        elif first == "review":
+            review_pages(Path(words[1]), int(words[2]))
         else:
             from mmhandfish.cli import app
 
@@ -61,10 +82,14 @@ def run_twice(name: str, scale: str, started: str) -> None:
     Path("times.json").write_text(json.dumps([*times, peak / 2 ** (20 if sys.platform == "darwin" else 10)]))
 
 
+def generate(folder: Path, scale: int) -> None:
+    from mmhandfish.demo.survey import generate_survey
+
+    generate_survey(folder, novel=6 * scale, base=6 * scale, frames=12 * scale)
+
+
 def main() -> None:
     from huggingface_hub.constants import HF_HOME
-
-    from mmhandfish.demo.survey import generate_survey
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", default=list(FEATURES), help="with the features whose output they use")
@@ -76,8 +101,8 @@ def main() -> None:
     )
     with TemporaryDirectory() as temporary:
         folders = {scale: Path(temporary, str(scale)) for scale in (1, 10)}
-        for scale, folder in folders.items():
-            generate_survey(folder, novel=0, base=6 * scale, frames=12 * scale)
+        with ProcessPoolExecutor() as pool:  # a child's peak memory is at least its parent's, so this one stays small
+            list(pool.map(generate, folders.values(), folders))
         for name in names:
             results = []
             for scale, folder in folders.items():
