@@ -8,6 +8,7 @@ from typing import Any
 from mmengine.config import Config, DictAction
 
 from mmhandfish.errors import InputError
+from mmhandfish.files import check_size
 
 # A wheel holds the configs inside the package, a checkout beside it.
 CONFIGS = next(path for parent in Path(__file__).parents[:2] if (path := parent / "configs").is_dir())
@@ -19,6 +20,7 @@ SHARED = ("copy_paste", "negatives", "crop", "view", "images", "base_file", "nov
 def load_config(path: Path, options: Mapping[str, Any] | None = None) -> Config:
     if not path.is_file():
         raise InputError(f"{path}: no such config")
+    check_size(path, limit=10**7)
     try:
         cfg = Config.fromfile(path)
     except (SyntaxError, ValueError, NameError, OSError) as error:

@@ -1,5 +1,6 @@
-"""Atomic output, and JSON with errors that name the file."""
+"""Atomic output, and input of limited size, with errors that name the file."""
 
+import errno
 import hashlib
 import json
 import os
@@ -11,6 +12,7 @@ from typing import Any
 
 from mmhandfish.errors import InputError
 
+MAX_BYTES = 4 * 10**9
 FORMULA = re.compile(r"\s*[-=+@]|[\t\r\n]")  # how a cell starts that a spreadsheet would run
 
 
@@ -24,6 +26,10 @@ def atomic(path: Path) -> Iterator[Path]:
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
         temporary.replace(path)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            error.filename = str(path)
+        raise
     finally:
         temporary.unlink(missing_ok=True)
 
@@ -37,9 +43,17 @@ def write_json(path: Path, value: Any, indent: int | None = None) -> None:
     write_text(path, json.dumps(value, indent=indent, allow_nan=False))
 
 
+def check_size(path: Path, size: int | None = None, limit: int = MAX_BYTES) -> Path:
+    """Refuse a file, or this `size` of its contents, that is too large to hold in memory."""
+    if (path.stat().st_size if size is None else size) > limit:
+        raise InputError(f"{path}: over the limit of {limit / 10**9:g} GB for such a file")
+    return path
+
+
 def read_json(path: Path) -> Any:
+    data = check_size(path).read_bytes()
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(data)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid JSON: {error}") from None
 

@@ -12,10 +12,11 @@ from PIL import Image
 from PIL.ExifTags import Base
 
 from mmhandfish.errors import InputError
-from mmhandfish.files import atomic
+from mmhandfish.files import atomic, check_size
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
 MAX_PIXELS = 80_000_000
+MAX_BYTES = 10**9
 REDUCED = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 TIFF_FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # orientation: the flip that, before any transposing, undoes it
 
@@ -58,7 +59,7 @@ def read_image(path: Path, at_least: tuple[int, int] | None = None) -> np.ndarra
     width, height, orientation, kind = _header(path)
     spare = min(width / at_least[0], height / at_least[1]) if at_least and kind in ("JPEG", "MPO") else 1
     mode = next((mode for factor, mode in REDUCED.items() if spare >= factor), cv2.IMREAD_COLOR)
-    image = cv2.imdecode(np.fromfile(path, np.uint8), mode | cv2.IMREAD_IGNORE_ORIENTATION)
+    image = cv2.imdecode(np.fromfile(check_size(path, limit=MAX_BYTES), np.uint8), mode | cv2.IMREAD_IGNORE_ORIENTATION)
     if image is None:
         raise InputError(f"{path}: the image is truncated or damaged")
     if orientation in TIFF_FLIPS:

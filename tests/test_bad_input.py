@@ -1,5 +1,6 @@
-"""Every command, with each of its inputs in turn missing, empty or of the wrong kind."""
+"""Every command, with each of its inputs in turn missing, empty, huge or of the wrong kind."""
 
+import os
 import shutil
 
 import pytest
@@ -47,7 +48,9 @@ def good(tiny_data, tmp_path_factory):
     return paths | {"config": CONFIGS / "crops/resnet18_finetune.py", "run": folder / "run"}
 
 
-@pytest.mark.parametrize("kind", ["missing", "empty file", "empty folder", "picture", "other json", "deep json"])
+@pytest.mark.parametrize(
+    "kind", ["missing", "empty file", "empty folder", "picture", "other json", "deep json", "huge"]
+)
 @pytest.mark.parametrize(("command", "position"), CASES)
 def test_one_line_names_the_bad_input(command, position, kind, good, tmp_path, capsys):
     words = command.split()
@@ -59,6 +62,7 @@ def test_one_line_names_the_bad_input(command, position, kind, good, tmp_path, c
         "picture": lambda: shutil.copy(good["images"] / "test1.png", bad),
         "other json": lambda: bad.write_text('{"a": [1]} ['[: None if "config" in words[position] else -2]),
         "deep json": lambda: bad.write_text("[" * 100_000),
+        "huge": lambda: (bad.touch(), os.truncate(bad, 10**11)),  # sparse
     }[kind]()
     words = [
         str(good.get(word.strip("<>").lower(), word)) if word[0] == "<" or word.isupper() else word for word in words

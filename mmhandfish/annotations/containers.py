@@ -14,21 +14,14 @@ import yaml
 
 from mmhandfish.annotations.tables import Utf8, decode
 from mmhandfish.errors import InputError
-from mmhandfish.files import read_json
-
-MAX_BYTES = 4 * 10**9
-
-
-def _check_size(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"{path}: over the limit of {MAX_BYTES // 10**9} GB; export it in parts")
+from mmhandfish.files import check_size, read_json
 
 
 def open_document(path: Path) -> Any:
     """The content of a JSON or YAML file, or None for any other."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
-    _check_size(path, path.stat().st_size)
+    check_size(path)
     if path.suffix.lower() in (".yaml", ".yml"):
         try:
             return yaml.safe_load(path.read_bytes())
@@ -56,7 +49,7 @@ def open_texts(path: Path, document: Any) -> list[Utf8]:
         return [data if np.frombuffer(data, np.uint8).max() < 128 else decode(data[:]).encode()]
     try:
         archive = zipfile.ZipFile(io.BytesIO(data))
-        _check_size(path, sum(member.file_size for member in archive.infolist()))
+        check_size(path, sum(member.file_size for member in archive.infolist()))
         if "xl/workbook.xml" in archive.namelist():
             sheets = pd.read_excel(io.BytesIO(data), sheet_name=None, header=None, dtype=str, na_filter=False)
             return [sheet.to_csv(index=False, header=False).encode() for sheet in sheets.values()]

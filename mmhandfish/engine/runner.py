@@ -89,6 +89,7 @@ def train(cfg: Config, hooks: Sequence[Hook] = ()) -> Path:
     runner = SurveyRunner.from_cfg(cfg)
     runner.register_custom_hooks(list(hooks))
     runner.train()
+    vars(runner.train_loop).pop("dataloader_iterator", None)  # the garbage collector takes 5 s to stop each worker
     if is_main_process() and (checkpoint := last_checkpoint(folder)):
         frames = [dataset.get_data_info(index) for index in range(0, len(dataset), len(dataset) // 100 + 1)]
         sizes = sorted(([int(frame["width"]), int(frame["height"])] for frame in frames), key=math.prod)

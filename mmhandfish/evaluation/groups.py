@@ -9,6 +9,7 @@ from mmhandfish.annotations import Annotations
 from mmhandfish.annotations.matching import match_images
 from mmhandfish.annotations.tables import Table, decode, find_columns
 from mmhandfish.errors import InputError
+from mmhandfish.files import check_size
 
 COLUMNS = {
     "image": ["image", "filename", "file", "name", "key", "frame"],
@@ -34,7 +35,9 @@ def frame_groups(truth: Annotations, by: str | Path) -> np.ndarray:
 
 
 def _from_table(path: Path, names: pd.Index) -> list[str]:
-    table = Table.find(path, decode(path.read_bytes()), lambda headings: len(find_columns(headings, COLUMNS)) == 2)
+    table = Table.find(
+        path, decode(check_size(path).read_bytes()), lambda headings: len(find_columns(headings, COLUMNS)) == 2
+    )
     if table is None:
         raise InputError(f"{path}: no header with the columns image and region")
     rows = table.read(COLUMNS).fillna("").assign(url="", deployment="")

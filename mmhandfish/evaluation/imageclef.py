@@ -10,7 +10,7 @@ from mmhandfish.annotations.model import BOX
 from mmhandfish.annotations.readers.imageclef import parse_run_line
 from mmhandfish.annotations.tables import decode
 from mmhandfish.errors import InputError
-from mmhandfish.files import write_text
+from mmhandfish.files import check_size, write_text
 from mmhandfish.survey.reading import Scan
 
 
@@ -39,7 +39,7 @@ def read_run(path: Path) -> Scan:
     names: dict[str, int] = {}
     classes: dict[str, int] = {}
     rows = []
-    for number, line in enumerate(decode(path.read_bytes()).splitlines(), 1):
+    for number, line in enumerate(decode(check_size(path).read_bytes()).splitlines(), 1):
         if not line.strip(" \t;"):
             continue
         try:

@@ -26,11 +26,14 @@ class MirroredDetector(SingleStageDetector):
     Args:
         crop: Side of those crops in px: that of the training crops.
         promising: The score from which a box is looked at again; None never looks again.
+        min_score: Lesser boxes are dropped. They are nine in ten, and would swamp a large survey's results.
     """
 
-    def __init__(self, *args: Any, crop: int = 168, promising: float | None = 0.07, **kwargs: Any) -> None:
+    def __init__(
+        self, *args: Any, crop: int = 168, promising: float | None = 0.07, min_score: float = 0.02, **kwargs: Any
+    ) -> None:
         super().__init__(*args, **kwargs)
-        self.crop, self.promising = crop, promising
+        self.crop, self.promising, self.min_score = crop, promising, min_score
 
     def predict(self, batch_inputs: Tensor, batch_data_samples: SampleList, rescale: bool = True) -> SampleList:
         metas = [{"img_shape": tuple(map(int, batch_inputs.shape[2:]))}] * len(batch_inputs)
@@ -46,6 +49,7 @@ class MirroredDetector(SingleStageDetector):
                 boxes = boxes.index_put((chosen,), (seen * belief[..., None]).sum(dim=0) / belief.sum(dim=0)[:, None])
                 scores = scores.index_put((chosen,), belief.mean(dim=0))
             kept = class_nms(boxes, scores, labels, iou)  # averaging can draw two boxes onto one animal
+            kept = kept[scores[kept] >= self.min_score]
             scale = boxes.new_tensor(sample.scale_factor if rescale else (1, 1)).repeat(2)
             sample.pred_instances = InstanceData(bboxes=boxes[kept] / scale, scores=scores[kept], labels=labels[kept])
         return batch_data_samples

@@ -1,3 +1,5 @@
+import multiprocessing
+
 import pytest
 import torch
 from mmengine.hooks import Hook
@@ -28,6 +30,12 @@ def test_resuming_continues_with_the_same_images_and_rates(tiny_config, tmp_path
     runner.train(tiny_config("fcos", "pretrain", tmp_path / "moved", options), [rest := Recorder()])
     assert rest.steps == whole.steps[12:]
     assert Run.load(tmp_path / "moved").classes == ["blue", "green"]
+
+
+def test_no_loader_worker_outlives_training(tiny_config, tmp_path):
+    before = set(multiprocessing.active_children())
+    runner.train(tiny_config("fcos", "pretrain", tmp_path, {"train_dataloader.num_workers": 1}))
+    assert set(multiprocessing.active_children()) <= before
 
 
 @pytest.mark.parametrize("detector", ["fcos", "faster_rcnn"])

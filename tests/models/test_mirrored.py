@@ -68,3 +68,5 @@ def test_every_look_puts_the_animal_in_the_same_place(seed, promising, score):
     result = model.predict(picture, [DetDataSample(metainfo={"scale_factor": (0.5, 0.5)})])[0].pred_instances
     assert result.bboxes.tolist() == [pytest.approx([2 * x, 2 * y, 2 * x + 90, 2 * y + 40], abs=1e-3)]
     assert result.scores.item() == pytest.approx(score, abs=1e-4)
+    model.bbox_head.forward = BrightBox([-4.0]).forward  # a score of 0.018
+    assert not model.predict(picture, [DetDataSample()], rescale=False)[0].pred_instances

@@ -34,6 +34,7 @@ def runs(tiny_data, tiny_recipe, tmp_path_factory):
         if recipe not in made:
             out, options = tmp_path_factory.mktemp(recipe), tiny_recipe(recipe)
             options |= {"model.test_cfg.score_thr": 0.0} if "rcnn" not in recipe else {}
+            options |= {"model.min_score": 0.0} if recipe == "default" else {}
             made[recipe] = fit(tiny_data / "base.json", tiny_data / "images", out, recipe=recipe, cfg_options=options)
         return made[recipe]
 

@@ -36,8 +36,8 @@ FEATURES = {
     "fuse": "fuse scan classical --out OUT",
     "imageclef": "imageclef scan --out OUT/run.txt",
     "review": "review scan {n}",
-    "experiment": "experiment convert/novel.json --base convert-base/base.json --test truth.json --images ."
-    " --out OUT --seeds 1 --recipes fast --pretraining no --masks base --sizes 2 --cfg-options train_cfg.max_iters={n}0",
+    "experiment": "experiment convert/novel.json --base convert-base/base.json --test truth.json --images . --out OUT"
+    " --seeds 1 --recipes fast --pretraining no --masks base --sizes 2 --cfg-options train_cfg.max_iters={n}0",
     "anchors": "anchors convert/novel.json --out OUT/anchors.py",
     "enhance": "enhance survey --out OUT",
     "quality": "quality survey --out OUT/quality.csv",

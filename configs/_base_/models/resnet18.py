@@ -16,4 +16,5 @@ model = dict(
     neck=dict(in_channels=[256]),
     bbox_head=dict(strides=[16]),
     promising=None,  # looking again would gain 2 points of AP50, in four times the time
+    min_score=0.04,
 )

@@ -9,6 +9,7 @@ import pandas as pd
 from mmhandfish.annotations.readers.reading import Reading
 from mmhandfish.annotations.tables import decode
 from mmhandfish.errors import InputError
+from mmhandfish.files import check_size
 
 COUNT_LINE = 5  # after the header and four corners
 
@@ -24,7 +25,7 @@ def read_cpce(path: Path) -> Reading:
 
 
 def _points(path: Path, folder: Path) -> list[dict[str, Any]]:
-    lines = [(n, line) for n, line in enumerate(decode(path.read_bytes()).splitlines(), 1) if line.strip()]
+    lines = [(n, line) for n, line in enumerate(decode(check_size(path).read_bytes()).splitlines(), 1) if line.strip()]
     number = 1
 
     def cells(index: int) -> list[str]:
