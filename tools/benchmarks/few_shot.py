@@ -51,9 +51,9 @@ class Benchmark:
             "fast": partial(self.train, recipe="fast"),
             **{f"examples-{n}": partial(self.train, novel=f"novel_{n}", like="default-0") for n in (100, 200)},
             "starfish": self.starfish,
-            "reviewed": self.reviewed,
+            **{f"reviewed-{seed}": partial(self.reviewed, seed=seed) for seed in range(3)},
             "paper-fcos": self.baseline,
-            "default-0-half": self.in_pytorch,
+            **{f"default-{seed}-half": self.in_pytorch for seed in range(3)},
             "paper-fcos-float": self.in_pytorch,
         }
 
@@ -104,15 +104,16 @@ class Benchmark:
         classes = {"targets": ["starfish"], "base_classes": ["echinus", "scallop"]}
         return self.train(row, "test_all_classes", novel=self.work / "starfish.json", **classes)
 
-    def reviewed(self, row: str) -> dict[str, Any]:
-        """The first seed's best detections in the validation frames are judged by their true boxes, then learnt."""
-        self.score(self.work / "default-0", "val")
-        review, truth = ScanReview(self.work / "default-0/val"), load_annotations(self.data / "val.json").rows
+    def reviewed(self, row: str, seed: int) -> dict[str, Any]:
+        """That seed's best detections in the validation frames are judged by their true boxes, then learnt."""
+        before = self.work / f"default-{seed}"
+        self.score(before, "val")
+        review, truth = ScanReview(before / "val"), load_annotations(self.data / "val.json").rows
         for mark in review.ranked(0, DECISIONS):
             animals = truth.loc[truth["image"] == mark.image, BOX].to_numpy(float)
             overlap = box_ious(np.array(mark.place), animals).max(initial=0)
             review.decide([mark], "yes" if overlap >= ON_THE_ANIMAL else "unsure" if overlap else "no")
-        return self.train(row, like="default-0", reviewed=[reviewed_sets(self.work / "default-0/val")])
+        return self.train(row, like=before.name, seed=seed, reviewed=[reviewed_sets(before / "val")])
 
     def baseline(self, row: str) -> dict[str, Any]:
         """Each rate fine-tunes for a tenth of the iterations, and the best on the validation frames for all of them."""
