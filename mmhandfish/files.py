@@ -17,21 +17,29 @@ FORMULA = re.compile(r"\s*[-=+@]|[\t\r\n]")  # how a cell starts that a spreadsh
 
 
 @contextmanager
+def explained_full_disk(path: Path) -> Iterator[None]:
+    """The system's own error does not say which disk."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise OSError(error.errno, f"{path}: the disk is full. Free some space; the same command carries on") from None
+
+
+@contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden temporary path with the same suffix, which replaces `path` once the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.stem}.{os.getpid()}{path.suffix}")
-    try:
-        yield temporary
-        with temporary.open("rb+") as written:
-            os.fsync(written.fileno())
-        temporary.replace(path)
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            error.filename = str(path)
-        raise
-    finally:
-        temporary.unlink(missing_ok=True)
+    with explained_full_disk(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield temporary
+            with temporary.open("rb+") as written:
+                os.fsync(written.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

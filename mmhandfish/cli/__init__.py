@@ -1,5 +1,6 @@
 """The `mmhandfish` command. Each module holds thin commands that import their work only when they run."""
 
+import logging
 import sys
 from collections.abc import Callable
 
@@ -23,6 +24,7 @@ for commands in (training, labelling, survey, evaluation, review, annotations, c
 
 def run(command: Callable[[], object]) -> None:
     """Run a command, and turn the failures that users can fix into one line."""
+    logging.raiseExceptions = False  # or a full disk prints a traceback for each line of a log
     try:
         command()
     except (InputError, OSError) as error:

@@ -23,7 +23,7 @@ from mmengine.runner import CheckpointLoader, Runner
 import mmhandfish.modules  # noqa: F401
 from mmhandfish.config import set_everywhere
 from mmhandfish.errors import InputError
-from mmhandfish.files import atomic
+from mmhandfish.files import atomic, explained_full_disk
 from mmhandfish.models.checkpoints import load_file, load_weights, refuse_pickled_code
 from mmhandfish.models.precision import cpu_has_bfloat16
 from mmhandfish.models.run import Run, classes_of
@@ -86,9 +86,10 @@ def train(cfg: Config, hooks: Sequence[Hook] = ()) -> Path:
     elif (start := cfg.get("load_from")) and "://" not in start and not Path(start).expanduser().is_file():
         raise InputError(f"{start}: no such checkpoint: pre-train first, or set load_from to a file or to None")
 
-    runner = SurveyRunner.from_cfg(cfg)
-    runner.register_custom_hooks(list(hooks))
-    runner.train()
+    with explained_full_disk(folder):
+        runner = SurveyRunner.from_cfg(cfg)
+        runner.register_custom_hooks(list(hooks))
+        runner.train()
     vars(runner.train_loop).pop("dataloader_iterator", None)  # the garbage collector takes 5 s to stop each worker
     if is_main_process() and (checkpoint := last_checkpoint(folder)):
         frames = [dataset.get_data_info(index) for index in range(0, len(dataset), len(dataset) // 100 + 1)]

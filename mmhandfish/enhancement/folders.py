@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-from joblib import Parallel, cpu_count, delayed
 from PIL import ExifTags, Image, PngImagePlugin
 
 from mmhandfish.drawing import contact_sheet
@@ -15,13 +14,13 @@ from mmhandfish.enhancement import check_method, enhance
 from mmhandfish.errors import InputError
 from mmhandfish.files import atomic, read_json, write_json
 from mmhandfish.images import list_images, read_image
+from mmhandfish.parallel import ahead
 from mmhandfish.progress import progress
 
 VERSION = 1
 RECORD = "enhancement.json"
 SHEET = "before_after.pdf"  # not an image format, so that it is never taken for a frame of the survey
 SHEET_PAIRS = 12
-MAX_WORKERS = 8  # by default: each holds an image's working copies in memory
 QUALITY = 95
 IPTC_SEGMENT = "APP13"
 # TIFF tags that describe how the old pixels were stored: size, depth, orientation, strips, tiles, compression, palette.
@@ -54,10 +53,6 @@ def find_images(folder: Path) -> list[str]:
     return names
 
 
-def worker_count(workers: int | None, jobs: int) -> int:
-    return min(workers or min(cpu_count(), MAX_WORKERS), jobs)
-
-
 def enhance_folder(images: Path, out: Path, method: str = "rd", workers: int | None = None) -> Enhanced:
     """Write each image below `images` to the same path below `out`, with its metadata and modification time.
 
@@ -67,19 +62,13 @@ def enhance_folder(images: Path, out: Path, method: str = "rd", workers: int | N
     names = find_images(images)
     _claim(images, names, out, method)
 
-    def job(name: str) -> str | None:
-        try:
-            _enhance_file(images / name, out / name, method)
-        except InputError as error:
-            return str(error)
-        return None
-
     done, failures = [], []
-    pool = Parallel(worker_count(workers, len(names)), prefer="threads", return_as="generator")
     with progress("Enhancing", len(names)) as advance:
-        for name, failure in zip(names, pool(delayed(job)(name) for name in names), strict=True):
+        for name, failure in ahead(lambda name: _enhance_file(images / name, out / name, method), names, workers):
+            if isinstance(failure, OSError):
+                raise failure
             if failure:
-                failures.append(failure)
+                failures.append(str(failure))
             else:
                 done.append(name)
             advance()

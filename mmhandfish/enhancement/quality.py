@@ -2,8 +2,9 @@
 
 import json
 import os
+import warnings
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +14,13 @@ from pypiqe import piqe
 
 from mmhandfish import __version__
 from mmhandfish.enhancement import check_method, enhance
-from mmhandfish.enhancement.folders import find_images, worker_count
+from mmhandfish.enhancement.folders import find_images
 from mmhandfish.enhancement.naturalness import Pristine, brisque, fit_pristine, niqe
 from mmhandfish.enhancement.underwater import uciqe, uiqm
 from mmhandfish.errors import InputError
-from mmhandfish.files import fingerprint
+from mmhandfish.files import explained_full_disk, fingerprint
 from mmhandfish.images import read_image
+from mmhandfish.parallel import worker_count
 from mmhandfish.progress import progress, say
 
 RAW = "raw"
@@ -50,9 +52,15 @@ def measure_folder(
     keys = {name: fingerprint([job, name, _stamp(images / name)]) for name in names}
     known = _read_journal(journal) if journal else {}
     left = [name for name in names if keys[name] not in known]
-    pool = Parallel(worker_count(workers, len(names)), return_as="generator")
+    pool = Parallel(min(worker_count(workers), len(names)), return_as="generator")
     results = pool(delayed(_measure_file)(images, name, methods, model) for name in left)
-    with progress("Measuring", len(names), len(names) - len(left)) as advance, open(journal or os.devnull, "a") as log:
+    with (
+        warnings.catch_warnings(action="ignore"),  # joblib's, about the work that an error cancels
+        closing(results),
+        explained_full_disk(journal or images),
+        open(journal or os.devnull, "a") as log,
+        progress("Measuring", len(names), len(names) - len(left)) as advance,
+    ):
         for name, result in zip(left, results, strict=True):
             if isinstance(result, InputError):
                 say(f"Left out {result}")

@@ -3,10 +3,11 @@
 import logging
 import platform
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from importlib.metadata import version
 from io import StringIO
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from torch import Tensor
 from torchvision.ops import box_iou
 
 from mmhandfish.detections import Detections
+from mmhandfish.errors import InputError
 from mmhandfish.files import atomic, fingerprint, read_json, write_json
 from mmhandfish.progress import say
 from mmhandfish.survey.graph import Graph
@@ -41,7 +43,8 @@ def use_openvino(network: Network, graph: Graph, samples: Sequence[np.ndarray], 
     machine = [platform.machine(), core.get_property("CPU", "FULL_DEVICE_NAME"), version("openvino"), version("nncf")]
     pictures = [picture.sum() for picture in samples]
     folder = user_cache_path("mmhandfish") / fingerprint([VERSION, key, machine, pictures])
-    folder.mkdir(parents=True, exist_ok=True)
+    with _explained_cache(folder):
+        folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):  # the processes of one scan all use the first one's model
         if not (folder / "choice.json").exists():
             say("Preparing a faster model for this processor. This is done once, and takes up to a minute")
@@ -52,13 +55,24 @@ def use_openvino(network: Network, graph: Graph, samples: Sequence[np.ndarray], 
                 say(f"OpenVINO cannot run this model, so PyTorch does: {str(error).strip().splitlines()[-1]}")
                 return None
             if model:
-                with atomic(folder / "model.xml") as temporary:
+                with _explained_cache(folder), atomic(folder / "model.xml") as temporary:
                     openvino.serialize(model, temporary, folder / "model.bin")
             write_json(folder / "choice.json", name)
     if not (name := read_json(folder / "choice.json")):
         return None
     graph.replace(_compiled(core, core.read_model(folder / "model.xml")))
     return name, folder.name
+
+
+@contextmanager
+def _explained_cache(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError):  # OpenVINO's is the latter
+        raise InputError(
+            f"{folder}: cannot store the faster model, as the disk is full or read-only. Free some space, or on Linux "
+            "set XDG_CACHE_HOME to another folder"
+        ) from None
 
 
 def _choose(core: Any, network: Network, graph: Graph, samples: Sequence[np.ndarray]) -> tuple[str | None, Any]:

@@ -19,7 +19,7 @@ from jinja2 import Template
 
 from mmhandfish import __version__
 from mmhandfish.images import read_image
-from mmhandfish.survey.frames import ahead
+from mmhandfish.parallel import ahead
 from mmhandfish.survey.positions import metres_from
 from mmhandfish.survey.store import Row, Store
 

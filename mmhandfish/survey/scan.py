@@ -1,10 +1,8 @@
 """Run a detector over a survey, in one process or many, and write the results."""
 
-import errno
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,10 +11,11 @@ import numpy as np
 
 from mmhandfish.detections import Detector
 from mmhandfish.errors import InputError
-from mmhandfish.files import fingerprint
+from mmhandfish.files import explained_full_disk, fingerprint
 from mmhandfish.images import SUFFIXES, image_size, list_images
+from mmhandfish.parallel import ahead
 from mmhandfish.progress import progress, say
-from mmhandfish.survey.frames import Frame, Position, ahead
+from mmhandfish.survey.frames import Frame, Position
 from mmhandfish.survey.journal import VERSION, Journal
 from mmhandfish.survey.positions import Navigation, exif_position
 from mmhandfish.survey.results import ScanResult, write_results
@@ -66,7 +65,7 @@ def scan(
 
     key = fingerprint([VERSION, detector.fingerprint, detector.classes, folder.resolve()])
     journal_folder = out / JOURNALS / key
-    with _explained_full_disk(out):
+    with explained_full_disk(out):
         if rank > 0:
             journal = Journal(journal_folder, folder, names[rank::size], zoom)
             share = range(len(journal.names))
@@ -130,16 +129,6 @@ def _find_frames(
     if not names:
         raise InputError(f"{images}: no images to scan ({', '.join(SUFFIXES)})")
     return images, names, None
-
-
-@contextmanager
-def _explained_full_disk(out: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        raise OSError(error.errno, f"{out}: the disk is full. Free some space; the same command carries on") from None
 
 
 def _ignore(name: str, reason: str) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from mmhandfish.images import read_image
-from mmhandfish.survey.frames import ahead
+from mmhandfish.parallel import ahead
 from mmhandfish.survey.overlap import features, register
 from mmhandfish.survey.positions import metres_from
 from mmhandfish.survey.store import Row

@@ -112,6 +112,13 @@ def test_a_quantised_model_that_disagrees_is_not_used(learnt, tmp_path, monkeypa
     assert load_detector(learnt, device="cpu").runtime == "OpenVINO float"
 
 
+def test_a_cache_that_cannot_be_written_is_named(learnt, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
+    with pytest.raises(InputError, match=r"file/mmhandfish.*cannot store"):
+        load_detector(learnt, device="cpu")
+
+
 def test_agreement_is_the_share_of_matched_score():
     def found(*rows):
         table = np.array(rows, float).reshape(-1, 6)

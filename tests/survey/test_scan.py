@@ -16,8 +16,8 @@ import pytest
 from generated_survey import MarkDetector, write_frame
 
 from mmhandfish.errors import InputError
+from mmhandfish.parallel import ahead
 from mmhandfish.survey import journal, results
-from mmhandfish.survey.frames import ahead
 from mmhandfish.survey.scan import rank_and_size, scan
 from mmhandfish.view import View
 
