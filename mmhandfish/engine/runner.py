@@ -39,6 +39,7 @@ class SurveyRunner(Runner):
 
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
         logger = super().build_logger(*args, **kwargs)
+        logger.addFilter(lambda record: "be deprecated in future" not in str(record.msg))  # its own use of FileClient
         if self.cfg.get("quiet"):
             logger.handlers = [handler for handler in logger.handlers if isinstance(handler, logging.FileHandler)]
         return logger
