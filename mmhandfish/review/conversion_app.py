@@ -149,4 +149,4 @@ def conversion_app(review: ConversionReview, load_model: Callable[[], "Backend"]
         return item.key if item else None
 
     job = {"id": fingerprint([review.path.resolve(), review.images, review.names]), "title": review.path.name}
-    return create_app("conversion.html", job, routes, pictures)
+    return create_app("conversion", job, routes, pictures)

@@ -115,4 +115,4 @@ def scan_app(review: ScanReview, squidle_host: str | None = None) -> FastAPI:
         "detections": len(review.ranks()),
         "squidle": squidle_host,
     }
-    return create_app("scan.html", job, routes, Pictures(review.images, review.names))
+    return create_app("scan", job, routes, Pictures(review.images, review.names))

@@ -11,8 +11,9 @@ from typing import Annotated, Any
 
 import uvicorn
 from fastapi import APIRouter, FastAPI, Query, Request, Response
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
+from jinja2 import Environment, PackageLoader
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -20,6 +21,7 @@ from mmhandfish.errors import InputError
 from mmhandfish.review.pictures import Pictures
 
 STATIC = Path(__file__).parent / "static"
+PAGES = Environment(loader=PackageLoader("mmhandfish.review", "pages"), autoescape=True)
 LOOPBACK = "127.0.0.1"
 OWN_NAMES = (LOOPBACK, "localhost")
 DEFAULT_PORT = 8765
@@ -69,7 +71,7 @@ class Guard:
 
 
 def create_app(page: str, job: Mapping[str, Any], routes: APIRouter, pictures: Pictures) -> FastAPI:
-    """Serve `page` from the static folder, `job` at /api/job, and `routes` under /api/{job["id"]}.
+    """Serve `page`, "scan" or "conversion", at /, `job` at /api/job, and `routes` under /api/{job["id"]}.
 
     The id keeps a tab that was left open, and the browser's cache, from mixing up two jobs on one port.
     """
@@ -84,7 +86,7 @@ def create_app(page: str, job: Mapping[str, Any], routes: APIRouter, pictures: P
 
     @app.get("/")
     def index() -> Response:
-        return FileResponse(STATIC / page)
+        return HTMLResponse(PAGES.get_template(f"{page}.html").render(page=page))
 
     @app.get("/api/job")
     def describe() -> Response:
