@@ -14,14 +14,16 @@ from torchvision.ops import box_iou, nms
 
 SUPPORT = 9  # the positions that FCOS's centre sampling trains for one animal
 SAME_ANIMAL = 0.3  # IoU between two looks
-SHIFTS = (19, 5), (-19, 21)  # px, of the mirrored and the plain crop, so that each cuts the animal into other patches
+SMALL = 8  # crops' worth of pixels up to which a picture is mirrored whole, which gives better boxes than crops do
+CROPS = (True, (19, 5)), (False, (-19, 21))  # whether mirrored, and a shift in px, for other patch borders
 
 
 @MODELS.register_module()
 class MirroredDetector(SingleStageDetector):
-    """FCOS, trained as usual. Each promising box is averaged with the boxes in a mirrored and a plain crop around it.
+    """FCOS, trained as usual. Each promising box is averaged with what a second look finds in its place.
 
-    Nearly all of a survey is empty seafloor, which is looked at once. A box counts for more if its neighbours agree.
+    That is the picture's mirror image or, in a large picture, a mirrored and a plain crop around the box. So empty
+    seafloor is looked at once. In each look, a box counts for more if its neighbours agree.
 
     Args:
         crop: Side of those crops in px: that of the training crops.
@@ -36,15 +38,17 @@ class MirroredDetector(SingleStageDetector):
         self.crop, self.promising, self.min_score = crop, promising, min_score
 
     def predict(self, batch_inputs: Tensor, batch_data_samples: SampleList, rescale: bool = True) -> SampleList:
-        metas = [{"img_shape": tuple(map(int, batch_inputs.shape[2:]))}] * len(batch_inputs)
+        height, width = map(int, batch_inputs.shape[2:])
+        metas, whole = [{"img_shape": (height, width)}] * len(batch_inputs), height * width <= SMALL * self.crop**2
         iou, most = self.test_cfg.nms.iou_threshold, self.test_cfg.max_per_img
         outputs = self.bbox_head(self.extract_feat(batch_inputs))
         candidates = self.bbox_head.predict_by_feat(*outputs, batch_img_metas=metas, with_nms=False)
         for picture, some, sample in zip(batch_inputs, candidates, batch_data_samples, strict=True):
             boxes, scores, labels = supported(some, iou, most)
-            chosen = torch.nonzero(scores >= (self.promising or 0))[:, 0]
+            promising = scores >= (self.promising or 0)
+            chosen = torch.nonzero(promising | (promising.sum() > 0) if whole else promising)[:, 0]
             if self.promising is not None and (torch.jit.is_tracing() or len(chosen)):
-                seen, belief = self._look_again(picture, boxes[chosen], labels[chosen])
+                seen, belief = self._look_again(picture, boxes[chosen], labels[chosen], whole)
                 seen, belief = torch.cat([boxes[None, chosen], seen]), torch.cat([scores[None, chosen], belief])
                 boxes = boxes.index_put((chosen,), (seen * belief[..., None]).sum(dim=0) / belief.sum(dim=0)[:, None])
                 scores = scores.index_put((chosen,), belief.mean(dim=0))
@@ -54,33 +58,43 @@ class MirroredDetector(SingleStageDetector):
             sample.pred_instances = InstanceData(bboxes=boxes[kept] / scale, scores=scores[kept], labels=labels[kept])
         return batch_data_samples
 
-    def _look_again(self, picture: Tensor, boxes: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """The (2, n, 4) boxes and (2, n) scores that the two crops around each of n `boxes` give to that animal."""
+    def _look_again(self, picture: Tensor, boxes: Tensor, labels: Tensor, whole: bool) -> tuple[Tensor, Tensor]:
+        """The (looks, n, 4) boxes and (looks, n) scores that further looks give to the animals in n `boxes`."""
         count = boxes.shape[0]
         if torch.jit.is_tracing():  # an ONNX file has no branch for no boxes, and cannot compute an empty batch
             boxes, labels = torch.cat([boxes, boxes.new_zeros(1, 4)]), torch.cat([labels, labels.new_zeros(1)])
-        centres = (boxes[:, :2] + boxes[:, 2:]) / 2
-        (first, at_first), (second, at_second) = (
-            cut(picture, centres + boxes.new_tensor(s), self.crop) for s in SHIFTS
-        )
-        seen, scores = self._decode(torch.cat([first.flip(3), second]), labels.repeat(2))
-        mirrored, plain = seen.clamp(0, self.crop).split([boxes.shape[0]] * 2)
-        mirrored = (mirrored * boxes.new_tensor([-1, 1, -1, 1]) + boxes.new_tensor([self.crop, 0] * 2))[
-            ..., [2, 1, 0, 3]
-        ]
-        seen = torch.cat([mirrored, plain]) + torch.cat([at_first, at_second]).repeat(1, 2)[:, None]
-        seen, scores = best_match(boxes.repeat(2, 1), seen, scores, self.test_cfg.nms.iou_threshold)
-        return seen.reshape(2, -1, 4)[:, :count], scores.reshape(2, -1)[:, :count]
+        if whole:
+            seen, scores = self._decode(picture.flip(2)[None], labels)
+            looks = [(_mirror(seen, int(picture.shape[2])).expand(boxes.shape[0], -1, -1), scores)]
+        else:
+            looks = [self._crops(picture, boxes, labels, *look) for look in CROPS]
+        matches = [best_match(boxes, *look, self.test_cfg.nms.iou_threshold) for look in looks]
+        seen, scores = (torch.stack(parts)[:, :count] for parts in zip(*matches, strict=True))
+        return seen, scores
 
-    def _decode(self, crops: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """(n, positions, 4) boxes, and their (n, positions) scores for each crop's label."""
-        head = self.bbox_head
-        outputs = head(self.extract_feat(crops))
-        points = torch.cat(head.prior_generator.grid_priors([o.shape[2:] for o in outputs[0]], device=crops.device))
+    def _crops(
+        self, picture: Tensor, boxes: Tensor, labels: Tensor, mirrored: bool, shift: tuple[int, int]
+    ) -> tuple[Tensor, Tensor]:
+        """As `_decode`, for a crop around each box, in the picture's pixels."""
+        crops, corners = cut(picture, (boxes[:, :2] + boxes[:, 2:]) / 2 + boxes.new_tensor(shift), self.crop)
+        seen, scores = self._decode(crops.flip(3) if mirrored else crops, labels)
+        return (_mirror(seen, self.crop) if mirrored else seen) + corners.repeat(1, 2)[:, None], scores
+
+    def _decode(self, pictures: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The (n or 1, positions, 4) boxes in as many pictures, and their (n, positions) scores for n labels."""
+        head, device = self.bbox_head, pictures.device
+        outputs = head(self.extract_feat(pictures))
+        points = torch.cat(head.prior_generator.grid_priors([o.shape[2:] for o in outputs[0]], device=device))
         classes, sides, centres = (torch.cat([level.flatten(2) for level in o], dim=2).transpose(1, 2) for o in outputs)
-        own = labels[:, None, None] == torch.arange(head.num_classes, device=crops.device)
-        scores = (classes.sigmoid() * centres.sigmoid() * own).sum(dim=2)
-        return torch.cat([points - sides[..., :2], points + sides[..., 2:]], dim=2), scores
+        own = labels[:, None, None] == torch.arange(head.num_classes, device=device)
+        boxes = torch.cat([points - sides[..., :2], points + sides[..., 2:]], dim=2).clamp(min=0)
+        size = boxes.new_tensor([int(side) for side in pictures.shape[:1:-1]] * 2)
+        return torch.minimum(boxes, size), (classes.sigmoid() * centres.sigmoid() * own).sum(dim=2)
+
+
+def _mirror(boxes: Tensor, width: int) -> Tensor:
+    x1, y1, x2, y2 = boxes.unbind(2)
+    return torch.stack([width - x2, y1, width - x1, y2], dim=2)
 
 
 def cut(picture: Tensor, centres: Tensor, side: int) -> tuple[Tensor, Tensor]:

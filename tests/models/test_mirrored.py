@@ -56,12 +56,15 @@ class BrightBox(torch.nn.Module):
 
 
 @pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize(("promising", "score"), [(0.4, (0.5 + 2 * 0.7311) / 3), (0.6, 0.5), (None, 0.5)])
-def test_every_look_puts_the_animal_in_the_same_place(seed, promising, score):
+@pytest.mark.parametrize(
+    ("crop", "promising", "score"),
+    [(96, 0.4, (0.5 + 2 * 0.7311) / 3), (168, 0.4, (0.5 + 0.7311) / 2), (168, 0.6, 0.5), (168, None, 0.5)],
+)
+def test_every_look_puts_the_animal_in_the_same_place(seed, crop, promising, score):
     init_default_scope("mmdet")
     options = {"model.promising": promising, "model.backbone.base_channels": 8, "model.neck.in_channels": [32]}
-    model = MODELS.build(load_config(CONFIGS / "crops/resnet18_finetune.py", options).model).eval()
-    model.extract_feat, model.bbox_head.forward = lambda pictures: pictures, BrightBox([0.0, 1.0]).forward
+    model = MODELS.build(load_config(CONFIGS / "crops/resnet18_finetune.py", options | {"model.crop": crop}).model)
+    model.extract_feat, model.bbox_head.forward = lambda pictures: pictures, BrightBox([0.0, 1.0, 1.0]).forward
     x, y = torch.randint(0, 270, (2,), generator=torch.manual_seed(seed)).tolist()
     picture = torch.zeros(1, 3, 304, 320)
     picture[..., y : y + 20, x : x + 45] = 1

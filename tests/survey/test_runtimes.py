@@ -77,12 +77,13 @@ def test_the_exported_file_gives_pytorchs_boxes(runs, recipe, tiny_data, tmp_pat
         assert scores[same].max() == pytest.approx(score, rel=1e-3)
 
 
-@pytest.mark.parametrize("empty", [False, True])
-def test_the_exported_file_looks_again_as_pytorch_does(learnt, tiny_data, tmp_path, empty):
+@pytest.mark.parametrize(("empty", "repeats"), [(False, 1), (True, 1), (False, 4), (True, 4)])
+def test_the_exported_file_looks_again_as_pytorch_does(learnt, tiny_data, tmp_path, empty, repeats):
     detector, frame = load_detector(learnt, runtime="float"), read_image(tiny_data / "images" / "test1.png")
+    frame = np.hstack([frame, *[frame[:, :1]] * 96 * (repeats - 1)])  # a wide one is looked at in crops
     if empty:
         frame[:] = np.median(frame, axis=(0, 1))
-    export(learnt, tmp_path / "model.onnx")
+    export(learnt, tmp_path / "model.onnx", frame.shape[1::-1])
     session, expected = onnxruntime.InferenceSession(tmp_path / "model.onnx"), detector(frame)
     boxes, scores, _ = session.run(None, {"picture": detector.view(frame)})
     assert (expected.scores > 0.07).any() != empty
