@@ -17,6 +17,7 @@ from mmhandfish.survey.network import Network
 from mmhandfish.survey.runtime import choose_device, speed_up
 from mmhandfish.survey.tiles import detect_tiled
 
+METHOD = 2  # raise it when the same weights give other detections, so that no scan mixes the two
 UNLIKE = 1.5  # ratio of a frame's side to the training frames' from which the user is told
 
 
@@ -31,7 +32,7 @@ class RunDetector(Detector):
             model = fingerprint([hashlib.file_digest(stream, "sha256").hexdigest(), self.run.model])
         self.runtime, variant = speed_up(self.network, choose_device(device), runtime, read_samples(source), model)
         self.batch = self.network.batch
-        self.fingerprint = fingerprint([__version__, model, asdict(self.run), self.runtime, variant])
+        self.fingerprint = fingerprint([__version__, METHOD, model, asdict(self.run), self.runtime, variant])
 
     def detect(self, pictures: Sequence[np.ndarray]) -> list[Detections]:
         return self.network(pictures) if self.run.pipeline else detect_tiled(self.network, pictures, self.view)

@@ -8,6 +8,7 @@ Each row is trained and scored once and kept in WORK, so rows can run side by si
 import resource
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -23,6 +24,7 @@ from mmhandfish.cli import run
 from mmhandfish.engine.fit import fit
 from mmhandfish.evaluation import Evaluation, evaluate
 from mmhandfish.files import read_json, write_json
+from mmhandfish.images import read_image, write_image
 from mmhandfish.labelling import SAMPointToBox
 from mmhandfish.labelling.outlines import box_ious
 from mmhandfish.review.loop import reviewed_sets
@@ -54,6 +56,7 @@ class Benchmark:
             **{f"reviewed-{seed}": partial(self.reviewed, seed=seed) for seed in range(3)},
             "paper-fcos": self.baseline,
             **{f"default-{seed}-half": self.in_pytorch for seed in range(3)},
+            **{f"large-{runtime}": self.large for runtime in ("auto", "half")},
             "paper-fcos-float": self.in_pytorch,
         }
 
@@ -93,6 +96,27 @@ class Benchmark:
         """Another row's weights without the 8-bit model."""
         trained, _, runtime = row.rpartition("-")
         return figures(self.score(self.work / trained, runtime=runtime))
+
+    def large(self, row: str) -> dict[str, Any]:
+        """The first seed on the test frames, pasted four by three into pictures as large as those that are timed."""
+        coco, folder = read_json(self.data / "test.json"), self.work / "large"
+        frames, side = coco["images"], coco["images"][0]["width"]
+        places = {frame["id"]: divmod(number, 12) for number, frame in enumerate(frames)}
+        coco["images"] = []
+        for number, start in enumerate(range(0, len(frames), 12)):
+            cells = [read_image(self.images / frame["file_name"]) for frame in frames[start : start + 12]]
+            cells += [np.zeros_like(cells[0])] * (12 - len(cells))
+            write_image(folder / f"{number}.png", np.vstack([np.hstack(cells[n : n + 4]) for n in (0, 4, 8)]))
+            coco["images"].append({"id": number, "file_name": f"{number}.png", "width": 4 * side, "height": 3 * side})
+        for animal in coco["annotations"]:
+            animal["image_id"], cell = places[animal["image_id"]]
+            animal["bbox"] = np.add(animal["bbox"], (cell % 4 * side, cell // 4 * side, 0, 0)).tolist()
+        write_json(folder / "truth.json", coco)
+        detector = load_detector(self.work / "default-0", runtime=row.removeprefix("large-"))
+        detector.view = replace(detector.view, short_side=3 * (detector.view.short_side or side))
+        scan(detector, folder, self.work / row)
+        scores = evaluate(folder / "truth.json", self.work / row)
+        return {"AP50": scores.ap50, "COCO AP": scores.ap}
 
     def starfish(self, row: str) -> dict[str, Any]:
         """Starfish points in random base frames, 50 at least. The frames without a starfish are the base set."""
