@@ -6,10 +6,12 @@ Each row is trained and scored once and kept in WORK, so rows can run side by si
 """
 
 import resource
+import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -34,6 +36,7 @@ from mmhandfish.survey.scan import scan
 
 DECISIONS = 200
 ON_THE_ANIMAL = 0.3  # IoU from which the simulated reviewer says yes; a lesser overlap is unsure
+WELL_BOXED = 0.5
 # The paper's FCOS on a CPU's budget. Small frames buy more iterations, and the animal is as large as for the default.
 BASELINE = {"view.short_side": 384, "amp": "auto", "pretrain.optim_wrapper.optimizer.lr": 0.002}
 BASELINE |= {"finetune.train_dataloader.dataset.trust_points": True}  # the very boxes that the default learns
@@ -53,7 +56,8 @@ class Benchmark:
             "fast": partial(self.train, recipe="fast"),
             **{f"examples-{n}": partial(self.train, novel=f"novel_{n}", like="default-0") for n in (100, 200)},
             "starfish": self.starfish,
-            **{f"reviewed-{seed}": partial(self.reviewed, seed=seed) for seed in range(3)},
+            **{f"reviewed-{seed}": partial(self.reviewed, seed=seed) for seed in range(2)},
+            "reviewed-drawn": partial(self.reviewed, seed=0, draws=True),
             "paper-fcos": self.baseline,
             **{f"default-{seed}-half": self.in_pytorch for seed in range(3)},
             **{f"large-{runtime}": self.large for runtime in ("auto", "half")},
@@ -128,16 +132,31 @@ class Benchmark:
         classes = {"targets": ["starfish"], "base_classes": ["echinus", "scallop"]}
         return self.train(row, "test_all_classes", novel=self.work / "starfish.json", **classes)
 
-    def reviewed(self, row: str, seed: int) -> dict[str, Any]:
-        """That seed's best detections in the validation frames are judged by their true boxes, then learnt."""
-        before = self.work / f"default-{seed}"
+    def reviewed(self, row: str, seed: int, draws: bool = False) -> dict[str, Any]:
+        """That seed's best detections in the validation frames are judged by their true boxes, then learnt.
+
+        A reviewer who `draws` is stricter, and boxes each animal that the frame's best detection does not fit.
+        """
+        before, folder = self.work / f"default-{seed}", self.work / f"{row}-scan"
         self.score(before, "val")
-        review, truth = ScanReview(before / "val"), load_annotations(self.data / "val.json").rows
-        for mark in review.ranked(0, DECISIONS):
-            animals = truth.loc[truth["image"] == mark.image, BOX].to_numpy(float)
-            overlap = box_ious(np.array(mark.place), animals).max(initial=0)
-            review.decide([mark], "yes" if overlap >= ON_THE_ANIMAL else "unsure" if overlap else "no")
-        return self.train(row, like=before.name, seed=seed, reviewed=[reviewed_sets(before / "val")])
+        shutil.rmtree(folder, ignore_errors=True)
+        review = ScanReview(shutil.copytree(before / "val", folder, ignore=shutil.ignore_patterns("*.sqlite")))
+        truth = load_annotations(self.data / "val.json").rows
+
+        def decisions() -> Iterator[object]:
+            opened = set()
+            for mark in review.ranked(0, DECISIONS):
+                animals = truth.loc[truth["image"] == mark.image, BOX].to_numpy(float)
+                overlap = box_ious(np.array(mark.place), animals).max(initial=0)
+                hit = overlap >= (WELL_BOXED if draws else ON_THE_ANIMAL)
+                yield review.decide([mark], "yes" if hit else "unsure" if overlap else "no")
+                if draws and mark.image not in opened:
+                    opened.add(mark.image)
+                    missed = animals[box_ious(np.array(mark.place), animals) < WELL_BOXED]
+                    yield from (review.add(mark.image, mark.label, box.tolist()) for box in missed)
+
+        list(islice(decisions(), DECISIONS))
+        return self.train(row, like=before.name, seed=seed, reviewed=[reviewed_sets(folder)])
 
     def baseline(self, row: str) -> dict[str, Any]:
         """Each rate fine-tunes for a tenth of the iterations, and the best on the validation frames for all of them."""
