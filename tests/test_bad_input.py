@@ -62,7 +62,7 @@ def test_one_line_names_the_bad_input(command, position, kind, good, tmp_path, c
         "picture": lambda: shutil.copy(good["images"] / "test1.png", bad),
         "other json": lambda: bad.write_text('{"a": [1]} ['[: None if "config" in words[position] else -2]),
         "deep json": lambda: bad.write_text("[" * 100_000),
-        "huge": lambda: (bad.touch(), os.truncate(bad, 10**11)),  # sparse
+        "huge": lambda: (bad.touch(), os.truncate(bad, 5 * 10**9)),  # sparse
     }[kind]()
     words = [
         str(good.get(word.strip("<>").lower(), word)) if word[0] == "<" or word.isupper() else word for word in words
