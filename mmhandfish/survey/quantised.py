@@ -4,7 +4,9 @@ import logging
 import platform
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, redirect_stdout
+from functools import cache
 from importlib.metadata import version
 from io import StringIO
 from pathlib import Path
@@ -34,12 +36,22 @@ COMPARED = 2  # best detections per picture
 SMOOTHING = 0.55  # the share of the range of a transformer's activations that is moved into its weights
 
 
+@cache
+def _core() -> Any:
+    """One for the life of the process.
+
+    Each core replaces its thread's signal stack. Cores that are freed out of order leave a freed stack in place, and
+    the next signal, such as Ctrl+C, is then a segmentation fault.
+    """
+    return openvino.Core()
+
+
 def use_openvino(network: Network, graph: Graph, samples: Sequence[np.ndarray], key: str) -> tuple[str, str] | None:
     """Hand `graph` to OpenVINO. Returns the runtime's name and a digest of its model, or None if none agrees.
 
     The model is made once for each kind of processor, since 8-bit arithmetic differs between them, and is cached.
     """
-    core = openvino.Core()
+    core = _core()
     machine = [platform.machine(), core.get_property("CPU", "FULL_DEVICE_NAME"), version("openvino"), version("nncf")]
     pictures = [picture.sum() for picture in samples]
     folder = user_cache_path("mmhandfish") / fingerprint([VERSION, key, machine, pictures])
@@ -106,7 +118,9 @@ def _quantise(model: Any, inputs: list[np.ndarray], transformer: bool) -> Any:
                 "advanced_parameters": nncf.AdvancedQuantizationParameters(smooth_quant_alphas=alphas),
                 "ignored_scope": nncf.IgnoredScope(types=["Convolution"], patterns=[r".*/attn/MatMul"]),
             }
-        return nncf.quantize(model, nncf.Dataset(inputs), subset_size=len(inputs), **options)
+        with ThreadPoolExecutor(1) as thread:  # NNCF makes cores of its own: see `_core`
+            job = thread.submit(nncf.quantize, model, nncf.Dataset(inputs), subset_size=len(inputs), **options)
+            return job.result()
 
 
 def _compiled(core: Any, model: Any) -> Callable[[Tensor], list[Tensor]]:

@@ -113,6 +113,17 @@ def test_a_quantised_model_that_disagrees_is_not_used(learnt, tmp_path, monkeypa
     assert load_detector(learnt, device="cpu").runtime == "OpenVINO float"
 
 
+def test_signals_still_work_after_detectors_are_freed(learnt, tmp_path):
+    code = (
+        "import gc, pathlib, signal, sys; from mmhandfish.survey.detector import load_detector\n"
+        "signal.signal(signal.SIGINT, lambda *_: print('caught'))\n"
+        "both = [load_detector(pathlib.Path(sys.argv[1]), device='cpu') for _ in range(2)]\n"
+        "while both: both.pop(0); gc.collect(); signal.raise_signal(signal.SIGINT)"
+    )
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    assert subprocess.check_output([sys.executable, "-c", code, learnt], env=environment).split() == [b"caught"] * 2
+
+
 def test_a_cache_that_cannot_be_written_is_named(learnt, tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
