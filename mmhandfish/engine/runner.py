@@ -1,5 +1,6 @@
 """Train or test one config on MMEngine's runner: on a CPU or GPUs, in one process or several."""
 
+import atexit
 import gc
 import io
 import itertools
@@ -14,7 +15,7 @@ from typing import Any
 import torch
 from mmdet.registry import DATASETS, RUNNERS
 from mmengine.config import Config
-from mmengine.dist import get_world_size, init_dist, is_distributed, is_main_process, master_only
+from mmengine.dist import barrier, get_world_size, init_dist, is_distributed, is_main_process, master_only
 from mmengine.hooks import Hook
 from mmengine.logging import MMLogger
 from mmengine.registry import init_default_scope
@@ -99,6 +100,7 @@ def train(cfg: Config, hooks: Sequence[Hook] = ()) -> Path:
         if not run.pipeline:
             write_samples(folder, frames, run.view)
         run.save(folder, load_file(str(checkpoint))["state_dict"])
+    barrier()  # if another process fails while it exits, the launcher must not stop the first one as it saves
     return folder
 
 
@@ -145,6 +147,7 @@ def _start(cfg: Config) -> None:
             init_dist(launcher, **cfg.get("env_cfg", {}).get("dist_cfg", {}))
         else:
             torch.distributed.init_process_group("gloo")
+        atexit.register(torch.distributed.destroy_process_group)  # or its threads can abort the exit
 
 
 def share_schedule(cfg: Config, processes: int) -> None:
