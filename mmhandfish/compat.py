@@ -37,3 +37,5 @@ def install() -> None:
     sys.meta_path.append(StandInOps())
     warnings.filterwarnings("ignore", message="faster_coco_eval is not installed")
     warnings.filterwarnings("ignore", message="torch.meshgrid: in an upcoming release")
+    warnings.filterwarnings("ignore", message="`broadcast_buffers` is deprecated", module="mmengine")
+    warnings.filterwarnings("ignore", message="Setting MKL_NUM_THREADS", module="mmengine")

@@ -100,7 +100,7 @@ def train(cfg: Config, hooks: Sequence[Hook] = ()) -> Path:
         if not run.pipeline:
             write_samples(folder, frames, run.view)
         run.save(folder, load_file(str(checkpoint))["state_dict"])
-    barrier()  # if another process fails while it exits, the launcher must not stop the first one as it saves
+    barrier()  # so that the run exists for every process that this returns to
     return folder
 
 
@@ -147,7 +147,17 @@ def _start(cfg: Config) -> None:
             init_dist(launcher, **cfg.get("env_cfg", {}).get("dist_cfg", {}))
         else:
             torch.distributed.init_process_group("gloo")
-        atexit.register(torch.distributed.destroy_process_group)  # or its threads can abort the exit
+        atexit.register(_stop)
+
+
+def _stop() -> None:
+    """End the process group's threads. One that frees a tensor while Python shuts down aborts the process.
+
+    They end with the last reference to the group, and a finished runner's model holds one until it is collected.
+    """
+    gc.collect()
+    if is_distributed():
+        torch.distributed.destroy_process_group()
 
 
 def share_schedule(cfg: Config, processes: int) -> None:

@@ -31,6 +31,7 @@ def tool(*arguments, options, gpus=False):
     command += [f"{key}={value}" for key, value in options.items()]
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr[-3000:]
+    assert "Warning" not in done.stderr, done.stderr[-3000:]
     return done.stdout
 
 
@@ -54,6 +55,33 @@ def test_two_processes_through_both_stages(tiny_options, tmp_path, detector, gpu
     assert re.fullmatch(r"AP50 [\d.]+  AP [\d.]+  frames_found [\d.]+", two)
     if not gpus:
         assert tool("tools/test.py", finetune, checkpoint, *where, options=options).splitlines()[-1] == two
+
+
+THREADS_AT_EXIT = """
+import atexit, pathlib, runpy, sys
+
+def threads():
+    return " ".join(path.read_text().strip() for path in pathlib.Path("/proc/self/task").glob("*/comm"))
+
+atexit.register(lambda: print("at exit:", threads()))  # registered first, so it runs last
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+print("at work:", threads())
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the threads' names from /proc")
+def test_no_gloo_thread_outlives_the_interpreter(tiny_options, tmp_path):
+    """One that does aborts a finished job, but only now and then. Its presence shows every time."""
+    script = tmp_path / "threads.py"
+    script.write_text(THREADS_AT_EXIT)
+    config, flags = f"{STEMS['fcos']}_finetune.py", ("--launcher", "pytorch", "--work-dir", tmp_path)
+    options = tiny_options("fcos") | {"load_from": None}
+    for command in ("tools/train.py", config), ("tools/test.py", config, tmp_path / "model.safetensors"):
+        printed = tool("tools/launch.sh", 1, script, *command, *flags, options=options)
+        at_work, at_exit = printed.splitlines()[-2:]
+        assert at_work.startswith("at work:") and "gloo" in at_work
+        assert at_exit.startswith("at exit:") and "gloo" not in at_exit
 
 
 def test_browse_dataset(tiny_options, tmp_path):
