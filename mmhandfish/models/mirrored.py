@@ -26,70 +26,92 @@ class MirroredDetector(SingleStageDetector):
     seafloor is looked at once. In each look, a box counts for more if its neighbours agree.
 
     Args:
-        crop: Side of those crops in px: that of the training crops.
+        crop: Side of those crops in px; by default that of the backbone's windows, or else 168.
         promising: The score from which a box is looked at again; None never looks again.
         min_score: Lesser boxes are dropped. They are nine in ten, and would swamp a large survey's results.
     """
 
     def __init__(
-        self, *args: Any, crop: int = 168, promising: float | None = 0.07, min_score: float = 0.02, **kwargs: Any
+        self,
+        *args: Any,
+        crop: int | None = None,
+        promising: float | None = 0.07,
+        min_score: float = 0.02,
+        **kwargs: Any,
     ) -> None:
         super().__init__(*args, **kwargs)
-        self.crop, self.promising, self.min_score = crop, promising, min_score
+        self.crop: int = crop or getattr(self.backbone, "side", 168)
+        self.promising, self.min_score = promising, min_score
 
     def predict(self, batch_inputs: Tensor, batch_data_samples: SampleList, rescale: bool = True) -> SampleList:
-        height, width = map(int, batch_inputs.shape[2:])
-        metas, whole = [{"img_shape": (height, width)}] * len(batch_inputs), height * width <= SMALL * self.crop**2
+        metas = [{"img_shape": tuple(map(int, batch_inputs.shape[2:]))}] * len(batch_inputs)
         iou, most = self.test_cfg.nms.iou_threshold, self.test_cfg.max_per_img
         outputs = self.bbox_head(self.extract_feat(batch_inputs))
         candidates = self.bbox_head.predict_by_feat(*outputs, batch_img_metas=metas, with_nms=False)
-        for picture, some, sample in zip(batch_inputs, candidates, batch_data_samples, strict=True):
-            boxes, scores, labels = supported(some, iou, most)
-            promising = scores >= (self.promising or 0)
-            chosen = torch.nonzero(promising | (promising.sum() > 0) if whole else promising)[:, 0]
-            if self.promising is not None and (torch.jit.is_tracing() or len(chosen)):
-                seen, belief = self._look_again(picture, boxes[chosen], labels[chosen], whole)
-                seen, belief = torch.cat([boxes[None, chosen], seen]), torch.cat([scores[None, chosen], belief])
-                boxes = boxes.index_put((chosen,), (seen * belief[..., None]).sum(dim=0) / belief.sum(dim=0)[:, None])
-                scores = scores.index_put((chosen,), belief.mean(dim=0))
-            kept = class_nms(boxes, scores, labels, iou)  # averaging can draw two boxes onto one animal
-            kept = kept[scores[kept] >= self.min_score]
+        found = [supported(some, iou, most) for some in candidates]
+        boxes, scores, labels = map(torch.cat, zip(*found, strict=True))
+        owners = torch.cat([torch.full_like(some[2], number) for number, some in enumerate(found)])
+        if self.promising is not None:
+            boxes, scores = self._averaged(batch_inputs, boxes, scores, labels, owners, scores >= self.promising)
+        for number, sample in enumerate(batch_data_samples):
+            own = torch.nonzero((owners == number) & (scores >= self.min_score))[:, 0]
+            kept = own[class_nms(boxes[own], scores[own], labels[own], iou)]  # averaging can join two boxes
             scale = boxes.new_tensor(sample.scale_factor if rescale else (1, 1)).repeat(2)
             sample.pred_instances = InstanceData(bboxes=boxes[kept] / scale, scores=scores[kept], labels=labels[kept])
         return batch_data_samples
 
-    def _look_again(self, picture: Tensor, boxes: Tensor, labels: Tensor, whole: bool) -> tuple[Tensor, Tensor]:
-        """The (looks, n, 4) boxes and (looks, n) scores that further looks give to the animals in n `boxes`."""
-        count = boxes.shape[0]
+    def _averaged(
+        self, pictures: Tensor, boxes: Tensor, scores: Tensor, labels: Tensor, owners: Tensor, promising: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The boxes and scores of a whole batch after looking again. `owners` is the number of each box's picture."""
+        if whole := int(pictures.shape[2]) * int(pictures.shape[3]) <= SMALL * self.crop**2:
+            promising = ((owners[:, None] == owners) & promising).sum(dim=1) > 0  # its mirror shows the others too
+        chosen = torch.nonzero(promising)[:, 0]
+        asked = [boxes[chosen], labels[chosen], owners[chosen]]
         if torch.jit.is_tracing():  # an ONNX file has no branch for no boxes, and cannot compute an empty batch
-            boxes, labels = torch.cat([boxes, boxes.new_zeros(1, 4)]), torch.cat([labels, labels.new_zeros(1)])
+            asked = [torch.cat([values, values.new_zeros(1, *values.shape[1:])]) for values in asked]
+        elif not len(chosen):
+            return boxes, scores
+        wanted, classes, places = asked
         if whole:
-            seen, scores = self._decode(picture.flip(2)[None], labels)
-            looks = [(_mirror(seen, int(picture.shape[2])).expand(boxes.shape[0], -1, -1), scores)]
+            looks = [self._mirrors(pictures, classes, places)]
         else:
-            looks = [self._crops(picture, boxes, labels, *look) for look in CROPS]
-        matches = [best_match(boxes, *look, self.test_cfg.nms.iou_threshold) for look in looks]
-        seen, scores = (torch.stack(parts)[:, :count] for parts in zip(*matches, strict=True))
-        return seen, scores
+            looks = [self._crops(pictures, wanted, classes, places, *look) for look in CROPS]
+        matches = [best_match(wanted, *look, self.test_cfg.nms.iou_threshold) for look in looks]
+        seen, belief = (torch.stack(parts)[:, : chosen.shape[0]] for parts in zip(*matches, strict=True))
+        seen, belief = torch.cat([boxes[None, chosen], seen]), torch.cat([scores[None, chosen], belief])
+        means = (seen * belief[..., None]).sum(dim=0) / belief.sum(dim=0)[:, None]
+        return boxes.index_put((chosen,), means), scores.index_put((chosen,), belief.mean(dim=0))
+
+    def _mirrors(self, pictures: Tensor, labels: Tensor, owners: Tensor) -> tuple[Tensor, Tensor]:
+        """For n boxes, the (n, positions, 4) boxes and (n, positions) scores in their pictures' mirror images."""
+        needed, which = torch.unique(owners, return_inverse=True)
+        seen, scores = self._decode(pictures[needed].flip(3))
+        return _mirror(seen, int(pictures.shape[3]))[which], _of_class(scores[which], labels)
 
     def _crops(
-        self, picture: Tensor, boxes: Tensor, labels: Tensor, mirrored: bool, shift: tuple[int, int]
+        self, pictures: Tensor, boxes: Tensor, labels: Tensor, owners: Tensor, mirrored: bool, shift: tuple[int, int]
     ) -> tuple[Tensor, Tensor]:
-        """As `_decode`, for a crop around each box, in the picture's pixels."""
-        crops, corners = cut(picture, (boxes[:, :2] + boxes[:, 2:]) / 2 + boxes.new_tensor(shift), self.crop)
-        seen, scores = self._decode(crops.flip(3) if mirrored else crops, labels)
-        return (_mirror(seen, self.crop) if mirrored else seen) + corners.repeat(1, 2)[:, None], scores
+        """As `_mirrors`, for a crop around each box, in its picture's pixels."""
+        crops, corners = cut(pictures, owners, (boxes[:, :2] + boxes[:, 2:]) / 2 + boxes.new_tensor(shift), self.crop)
+        seen, scores = self._decode(crops.flip(3) if mirrored else crops)
+        seen = _mirror(seen, self.crop) if mirrored else seen
+        return seen + corners.repeat(1, 2)[:, None], _of_class(scores, labels)
 
-    def _decode(self, pictures: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """The (n or 1, positions, 4) boxes in as many pictures, and their (n, positions) scores for n labels."""
+    def _decode(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        """The (n, positions, 4) boxes and (n, positions, classes) scores in n pictures."""
         head, device = self.bbox_head, pictures.device
         outputs = head(self.extract_feat(pictures))
         points = torch.cat(head.prior_generator.grid_priors([o.shape[2:] for o in outputs[0]], device=device))
         classes, sides, centres = (torch.cat([level.flatten(2) for level in o], dim=2).transpose(1, 2) for o in outputs)
-        own = labels[:, None, None] == torch.arange(head.num_classes, device=device)
         boxes = torch.cat([points - sides[..., :2], points + sides[..., 2:]], dim=2).clamp(min=0)
         size = boxes.new_tensor([int(side) for side in pictures.shape[:1:-1]] * 2)
-        return torch.minimum(boxes, size), (classes.sigmoid() * centres.sigmoid() * own).sum(dim=2)
+        return torch.minimum(boxes, size), classes.sigmoid() * centres.sigmoid()
+
+
+def _of_class(scores: Tensor, labels: Tensor) -> Tensor:
+    """(n, positions, classes) scores and n labels to (n, positions)."""
+    return scores.gather(2, labels[:, None, None].expand_as(scores[..., :1]))[..., 0]
 
 
 def _mirror(boxes: Tensor, width: int) -> Tensor:
@@ -97,13 +119,14 @@ def _mirror(boxes: Tensor, width: int) -> Tensor:
     return torch.stack([width - x2, y1, width - x1, y2], dim=2)
 
 
-def cut(picture: Tensor, centres: Tensor, side: int) -> tuple[Tensor, Tensor]:
-    """(n, 3, side, side) crops of a (3, height, width) picture, moved to fit it, and their (n, 2) top left corners."""
-    height, width = (max(side, int(length)) for length in picture.shape[1:])
-    picture = pad(picture, (0, width - int(picture.shape[2]), 0, height - int(picture.shape[1])))
+def cut(pictures: Tensor, owners: Tensor, centres: Tensor, side: int) -> tuple[Tensor, Tensor]:
+    """(n, 3, side, side) crops of the pictures that `owners` name, moved to fit, and their (n, 2) top left corners."""
+    height, width = map(int, pictures.shape[2:])
+    if min(height, width) < side:
+        pictures = pad(pictures, (0, max(0, side - width), 0, max(0, side - height)))
     corners = torch.minimum(centres - side / 2, centres.new_tensor([width - side, height - side])).clamp(min=0).round()
-    x, y = (corners.long()[:, :, None] + torch.arange(side, device=picture.device)).unbind(1)
-    return picture.flatten(1)[:, y[:, :, None] * width + x[:, None]].transpose(0, 1), corners
+    x, y = (corners.long()[:, :, None] + torch.arange(side, device=pictures.device)).unbind(1)
+    return pictures[owners[:, None, None], :, y[:, :, None], x[:, None]].permute(0, 3, 1, 2), corners
 
 
 def best_match(wanted: Tensor, boxes: Tensor, scores: Tensor, iou: float) -> tuple[Tensor, Tensor]:

@@ -42,8 +42,9 @@ class WindowedViT(BaseModule):
     ) -> None:
         super().__init__(init_cfg)
         self.window, self.out_indices, self.frozen_stages = window, out_indices, frozen_stages
+        self.side = window * self.PATCH
         self.vit: Any = VisionTransformer(
-            img_size=window * self.PATCH,
+            img_size=self.side,
             patch_size=self.PATCH,
             embed_dim=embed_dim,
             depth=max(out_indices) + 1,
@@ -78,24 +79,19 @@ class WindowedViT(BaseModule):
         """(n, 3, height, width) to (n, len(out_indices) × embed_dim, height / 14, width / 14), rounded up."""
         windows, tops, lefts = self.cut(images)
         size, tokens = self.window, self.encode(windows)
-        rows, columns = tops[-1] + size, lefts[-1] + size
-        channels = tokens.shape[-1]
-        if len(tops) * len(lefts) > 1:
-            tokens = tokens.reshape(len(tops), len(lefts), -1, size, size, channels).permute(2, 0, 3, 1, 4, 5)
-            tokens = self._blend(tops, rows).to(tokens) @ tokens.reshape(
-                -1, len(tops) * size, len(lefts) * size * channels
-            )
-            tokens = self._blend(lefts, columns).to(tokens) @ tokens.reshape(-1, len(lefts) * size, channels)
+        rows, columns, channels = tops[-1] + size, lefts[-1] + size, tokens.shape[-1]
+        if (count := len(tops) * len(lefts)) > 1:
+            patches = tokens.reshape(count, -1, size * size, channels).transpose(1, 2).reshape(count * size * size, -1)
+            tokens = self._blend(patches, tops, lefts).reshape(rows * columns, -1, channels).transpose(0, 1)
         return (tokens.reshape(-1, rows, columns, channels).permute(0, 3, 1, 2),)
 
     def cut(self, images: Tensor) -> tuple[Tensor, list[int], list[int]]:
         """The (windows × n, 3, side, side) windows of padded images, and their top and left edges in patches."""
-        size, patch = self.window, self.PATCH
+        size, patch, side = self.window, self.PATCH, self.side
         rows, columns = (max(size, -(-int(side) // patch)) for side in images.shape[2:])
         images = nn.functional.pad(images, (0, columns * patch - images.shape[3], 0, rows * patch - images.shape[2]))
         # Overlap makes a small picture's boxes better. A large one's it did not, and it would cost half as much again.
         tops, lefts = (tile_starts(length, size, size // 2 * (length <= 2 * size)) for length in (rows, columns))
-        side = size * patch
         windows = [images[:, :, y * patch :, x * patch :][:, :, :side, :side] for y in tops for x in lefts]
         return torch.cat(windows), tops, lefts
 
@@ -108,13 +104,19 @@ class WindowedViT(BaseModule):
         )
         return torch.cat(levels, dim=2)
 
-    def _blend(self, starts: list[int], length: int) -> Tensor:
-        """Along one axis, the (length, windows × size) share of each window's patch in each of the frame's.
+    def _blend(self, patches: Tensor, tops: list[int], lefts: list[int]) -> Tensor:
+        """One row for each patch of each window to one for each of the frame's, as a weighted mean in a single pass.
 
         Patches at a window's edge, which see least, count least.
         """
-        places = np.arange(self.window)
-        weights = np.zeros((length, len(starts), self.window), np.float32)
-        for index, start in enumerate(starts):
-            weights[start + places, index, places] = np.minimum(places + 0.5, self.window - 0.5 - places)
-        return torch.from_numpy(weights.reshape(length, -1) / weights.sum(axis=(1, 2))[:, None])
+        steps = np.arange(self.window)
+        y, x = np.add.outer(tops, steps), np.add.outer(lefts, steps)
+        places = (y[:, None, :, None] * (x.max() + 1) + x[:, None]).ravel()
+        inward = np.minimum(steps, steps[::-1]) + 0.5
+        weights = np.tile(np.outer(inward, inward).ravel(), len(tops) * len(lefts))
+        weights /= np.bincount(places, weights)[places]
+        order = np.argsort(places, kind="stable")
+        firsts = np.flatnonzero(np.diff(places[order], prepend=-1))
+        indices, offsets = (torch.from_numpy(array).to(patches.device) for array in (order, firsts))
+        shares = torch.from_numpy(weights[order]).to(patches)
+        return nn.functional.embedding_bag(indices, patches, offsets, mode="sum", per_sample_weights=shares)

@@ -51,7 +51,7 @@ class Graph(nn.Module):
     def replace(self, compute: Callable[[Tensor], Sequence[Tensor]] | None) -> None:
         """Make the model call `compute` in place of `forward`, or with None, its own layers again."""
         if compute and self.layout is None:
-            side = self.model.window * self.model.PATCH if isinstance(self.model, WindowedViT) else 64
+            side = self.model.side if isinstance(self.model, WindowedViT) else 64
             self(torch.zeros(1, 3, side, side))
         for position, (owner, name) in enumerate(self.steps):
             vars(owner).pop(name, None)

@@ -30,10 +30,12 @@ def test_a_second_look_scores_only_the_same_animal():
 
 
 def test_crops_stay_inside_the_picture_and_a_small_one_is_padded():
-    picture = torch.rand(3, 6, 30, generator=torch.manual_seed(0))
-    crops, corners = cut(picture, torch.tensor([[1.0, 1], [14, 3], [29, 5]]), 8)
+    pictures = torch.rand(2, 3, 6, 30, generator=torch.manual_seed(0))
+    crops, corners = cut(pictures, torch.tensor([1, 0, 1]), torch.tensor([[1.0, 1], [14, 3], [29, 5]]), 8)
     assert corners.tolist() == [[0, 0], [10, 0], [22, 0]]
-    assert all(torch.equal(crop[:, :6], picture[:, :, x : x + 8]) for crop, x in zip(crops, (0, 10, 22), strict=True))
+    assert torch.equal(
+        crops[:, :, :6], torch.stack([pictures[1, ..., :8], pictures[0, ..., 10:18], pictures[1, ..., 22:]])
+    )
     assert not crops[:, :, 6:].any()
 
 
@@ -42,17 +44,26 @@ class BrightBox(torch.nn.Module):
 
     def __init__(self, logits):
         super().__init__()
-        self.logits = iter(logits)
+        self.logits, self.batches = iter(logits), []
 
     def forward(self, pictures):
         height, width = (side // 16 for side in pictures.shape[2:])
         y, x = torch.meshgrid(torch.arange(height) * 16 + 8.0, torch.arange(width) * 16 + 8.0, indexing="ij")
         sides = []
+        self.batches.append(len(pictures))
         for picture in pictures:
             rows, columns = torch.nonzero(picture[0]).T
             sides.append(torch.stack([x - columns.min(), y - rows.min(), columns.max() + 1 - x, rows.max() + 1 - y]))
         ones = torch.ones(len(pictures), 1, height, width)
-        return [ones * next(self.logits)], [torch.stack(sides)], [ones * 50]
+        return [ones * torch.tensor(next(self.logits)).reshape(-1, 1, 1, 1)], [torch.stack(sides)], [ones * 50]
+
+
+def detector(head, crop, promising):
+    init_default_scope("mmdet")
+    options = {"model.promising": promising, "model.backbone.base_channels": 8, "model.neck.in_channels": [32]}
+    model = MODELS.build(load_config(CONFIGS / "crops/resnet18_finetune.py", options | {"model.crop": crop}).model)
+    model.extract_feat, model.bbox_head.forward = lambda pictures: pictures, head.forward
+    return model
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -61,10 +72,7 @@ class BrightBox(torch.nn.Module):
     [(96, 0.4, (0.5 + 2 * 0.7311) / 3), (168, 0.4, (0.5 + 0.7311) / 2), (168, 0.6, 0.5), (168, None, 0.5)],
 )
 def test_every_look_puts_the_animal_in_the_same_place(seed, crop, promising, score):
-    init_default_scope("mmdet")
-    options = {"model.promising": promising, "model.backbone.base_channels": 8, "model.neck.in_channels": [32]}
-    model = MODELS.build(load_config(CONFIGS / "crops/resnet18_finetune.py", options | {"model.crop": crop}).model)
-    model.extract_feat, model.bbox_head.forward = lambda pictures: pictures, BrightBox([0.0, 1.0, 1.0]).forward
+    model = detector(BrightBox([0.0, 1.0, 1.0]), crop, promising)
     x, y = torch.randint(0, 270, (2,), generator=torch.manual_seed(seed)).tolist()
     picture = torch.zeros(1, 3, 304, 320)
     picture[..., y : y + 20, x : x + 45] = 1
@@ -73,3 +81,23 @@ def test_every_look_puts_the_animal_in_the_same_place(seed, crop, promising, sco
     assert result.scores.item() == pytest.approx(score, abs=1e-4)
     model.bbox_head.forward = BrightBox([-4.0]).forward  # a score of 0.018
     assert not model.predict(picture, [DetDataSample()], rescale=False)[0].pred_instances
+
+
+@pytest.mark.parametrize(("crop", "looks"), [(96, 2), (168, 1)])
+def test_a_batch_looks_again_together_and_only_at_its_promising_pictures(crop, looks):
+    head, pictures = BrightBox([[0.0, -1.0, 0.0], *[[1.0, 2.0]] * looks]), torch.zeros(3, 3, 304, 320)
+    boxes = [[10, 20, 50, 50], [100, 200, 130, 240], [250, 90, 290, 110]]
+    for picture, (x1, y1, x2, y2) in zip(pictures, boxes, strict=True):
+        picture[:, y1:y2, x1:x2] = 1
+    results = detector(head, crop, 0.4).predict(pictures, [DetDataSample() for _ in boxes], rescale=False)
+    assert head.batches == [3] + [2] * looks
+    scores = (0.5 + looks * 0.7311) / (1 + looks), 0.2689, (0.5 + looks * 0.8808) / (1 + looks)
+    for result, box, score in zip(results, boxes, scores, strict=True):
+        assert result.pred_instances.bboxes.tolist() == [pytest.approx(box, abs=1e-3)]
+        assert result.pred_instances.scores.item() == pytest.approx(score, abs=1e-4)
+
+
+def test_the_crops_are_as_large_as_the_backbones_windows():
+    init_default_scope("mmdet")
+    options = {"model.backbone.window": 16, "model.backbone.embed_dim": 64}
+    assert MODELS.build(load_config(CONFIGS / "crops/dinov2_finetune.py", options).model).crop == 224

@@ -24,6 +24,14 @@ def test_windows_are_blended_by_their_distance_from_the_edge():
     torch.testing.assert_close(whole, torch.cat([left[..., :2], shared, right[..., 2:]], dim=3))
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_every_patch_returns_to_its_own_place(seed):
+    rows, columns = torch.randint(4, 20, (2,), generator=torch.manual_seed(seed)).tolist()
+    vit, patches = small_vit(), torch.randn(1 + seed % 3, 3, rows, columns)
+    vit.encode = lambda windows: windows[..., ::14, ::14].flatten(2).transpose(1, 2)
+    torch.testing.assert_close(vit(patches.repeat_interleave(14, 2).repeat_interleave(14, 3))[0], patches)
+
+
 @pytest.mark.parametrize(("height", "width", "shape"), [(10, 10, (4, 4)), (57, 200, (5, 15))])
 def test_any_size_is_padded_to_patches(height, width, shape):
     assert small_vit()(torch.randn(1, 3, height, width))[0].shape[2:] == shape
