@@ -144,16 +144,15 @@ class Benchmark:
         truth = load_annotations(self.data / "val.json").rows
 
         def decisions() -> Iterator[object]:
-            opened = set()
+            drawn: dict[str, np.ndarray] = {}
             for mark in review.ranked(0, DECISIONS):
                 animals = truth.loc[truth["image"] == mark.image, BOX].to_numpy(float)
-                overlap = box_ious(np.array(mark.place), animals).max(initial=0)
-                hit = overlap >= (WELL_BOXED if draws else ON_THE_ANIMAL)
-                yield review.decide([mark], "yes" if hit else "unsure" if overlap else "no")
-                if draws and mark.image not in opened:
-                    opened.add(mark.image)
-                    missed = animals[box_ious(np.array(mark.place), animals) < WELL_BOXED]
-                    yield from (review.add(mark.image, mark.label, box.tolist()) for box in missed)
+                ious = box_ious(np.array(mark.place), animals)
+                hit = (ious >= (WELL_BOXED if draws else ON_THE_ANIMAL)) & ~drawn.get(mark.image, np.False_)
+                yield review.decide([mark], "yes" if hit.any() else "unsure" if ious.any() else "no")
+                if draws and mark.image not in drawn:
+                    drawn[mark.image] = ~hit
+                    yield from (review.add(mark.image, mark.label, box.tolist()) for box in animals[~hit])
 
         list(islice(decisions(), DECISIONS))
         return self.train(row, like=before.name, seed=seed, reviewed=[reviewed_sets(folder)])
