@@ -11,7 +11,7 @@ spec.loader.exec_module(generated_survey)
 
 @pytest.fixture(autouse=True)
 def single_process(monkeypatch):
-    for name in ("RANK", "WORLD_SIZE", "SLURM_PROCID", "SLURM_NTASKS"):
+    for name in ("RANK", "WORLD_SIZE", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"):
         monkeypatch.delenv(name, raising=False)
 
 

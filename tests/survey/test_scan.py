@@ -198,8 +198,12 @@ def test_a_full_disk_while_writing_leaves_the_old_results_whole(survey, tmp_path
     [
         ({}, (0, 1)),
         ({"RANK": "1"}, (0, 1)),
-        ({"SLURM_PROCID": "2", "SLURM_NTASKS": "4"}, (2, 4)),
-        ({"SLURM_PROCID": "1", "SLURM_NTASKS": "2", "RANK": "5", "WORLD_SIZE": "8"}, (5, 8)),  # torchrun under srun
+        ({"SLURM_PROCID": "0", "SLURM_NTASKS": "4"}, (0, 1)),  # a batch script
+        ({"SLURM_PROCID": "2", "SLURM_STEP_NUM_TASKS": "4"}, (2, 4)),
+        (
+            {"SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "2", "RANK": "5", "WORLD_SIZE": "8"},
+            (5, 8),
+        ),  # torchrun in srun
     ],
 )
 def test_rank_and_size(environment, expected):
@@ -215,7 +219,7 @@ def test_an_impossible_rank():
 def test_ranks_share_the_frames_and_the_first_covers_for_the_dead(
     survey, tmp_path, uninterrupted, monkeypatch, finished, left
 ):
-    monkeypatch.setenv("SLURM_NTASKS", "3")
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "3")
     for rank in (*finished, 0):
         monkeypatch.setenv("SLURM_PROCID", str(rank))
         detector = MarkDetector()
