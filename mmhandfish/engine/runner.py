@@ -19,7 +19,7 @@ from mmengine.dist import barrier, get_world_size, init_dist, is_distributed, is
 from mmengine.hooks import Hook
 from mmengine.logging import MMLogger
 from mmengine.registry import init_default_scope
-from mmengine.runner import CheckpointLoader, Runner
+from mmengine.runner import BaseLoop, CheckpointLoader, Runner
 
 import mmhandfish.modules  # noqa: F401
 from mmhandfish.config import set_everywhere
@@ -60,6 +60,13 @@ class SurveyRunner(Runner):
         with atomic(Path(out_dir, filename)) as temporary:
             super().save_checkpoint(out_dir, temporary.name, *args, **kwargs)
 
+    def stop_workers(self) -> None:
+        """Drop the loaders' iterators. Left to the garbage collector, each of their workers takes 5 s to stop."""
+        for loop in self._train_loop, self._val_loop, self._test_loop:
+            if isinstance(loop, BaseLoop):
+                loop.__dict__.pop("dataloader_iterator", None)
+                loop.dataloader._iterator = None  # that of persistent workers
+
 
 def train(cfg: Config, hooks: Sequence[Hook] = ()) -> Path:
     """Train, and leave a run that `scan` can use in `cfg.work_dir`. Returns that folder.
@@ -92,7 +99,7 @@ def train(cfg: Config, hooks: Sequence[Hook] = ()) -> Path:
         runner = SurveyRunner.from_cfg(cfg)
         runner.register_custom_hooks(list(hooks))
         runner.train()
-    vars(runner.train_loop).pop("dataloader_iterator", None)  # the garbage collector takes 5 s to stop each worker
+    runner.stop_workers()
     if is_main_process() and (checkpoint := last_checkpoint(folder)):
         frames = [dataset.get_data_info(index) for index in range(0, len(dataset), len(dataset) // 100 + 1)]
         sizes = sorted(([int(frame["width"]), int(frame["height"])] for frame in frames), key=math.prod)
@@ -114,7 +121,9 @@ def test(cfg: Config, checkpoint: str) -> dict[str, float]:
     cfg.load_from, cfg.resume, cfg.custom_hooks = None, False, None
     runner = SurveyRunner.from_cfg(cfg)
     load_weights(getattr(runner.model, "module", runner.model), stored.get("state_dict", stored), checkpoint)
-    return runner.test()
+    metrics = runner.test()
+    runner.stop_workers()
+    return metrics
 
 
 def last_checkpoint(folder: Path) -> Path | None:

@@ -32,9 +32,13 @@ def test_resuming_continues_with_the_same_images_and_rates(tiny_config, tmp_path
     assert Run.load(tmp_path / "moved").classes == ["blue", "green"]
 
 
-def test_no_loader_worker_outlives_training(tiny_config, tmp_path):
-    before = set(multiprocessing.active_children())
-    runner.train(tiny_config("fcos", "pretrain", tmp_path, {"train_dataloader.num_workers": 1}))
+@pytest.mark.parametrize("persistent", [False, True])
+def test_no_loader_worker_outlives_training_or_testing(tiny_config, tmp_path, persistent):
+    before, loader = set(multiprocessing.active_children()), {"num_workers": 1, "persistent_workers": persistent}
+    options = {f"{job}_dataloader.{key}": value for job in ("train", "test") for key, value in loader.items()}
+    runner.train(tiny_config("fcos", "finetune", tmp_path, options))
+    assert set(multiprocessing.active_children()) <= before
+    runner.test(tiny_config("fcos", "finetune", tmp_path, options), str(tmp_path / "model.safetensors"))
     assert set(multiprocessing.active_children()) <= before
 
 
