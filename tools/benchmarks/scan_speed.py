@@ -5,9 +5,9 @@ python tools/benchmarks/scan_speed.py DATA FCOS_RUN [RUN ...]
 Both sides get the same files. Ours also writes its results and report. Neither side's model loading is timed.
 """
 
-import shutil
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import cv2
+import pandas as pd
 import torch
 import typer
 from mmengine.config import Config
@@ -22,7 +23,7 @@ from mmengine.config import Config
 from mmhandfish.cli import run
 from mmhandfish.images import list_images, read_image, write_image
 from mmhandfish.models.run import WEIGHTS, Run
-from mmhandfish.survey.detector import load_detector
+from mmhandfish.survey.detector import RunDetector, load_detector
 from mmhandfish.survey.scan import scan
 
 LARGE = 4112, 3008
@@ -52,43 +53,61 @@ def write_frames(source: Path, folder: Path, count: int, size: tuple[int, int] |
         write_image(path, cv2.resize(image, size, interpolation=cv2.INTER_CUBIC) if size else image)
 
 
+def time_stock(stock: Callable[[Path], object], images: Path, names: list[str]) -> float:
+    stock(images / names[0])
+    started = time.perf_counter()
+    for name in names:
+        stock(images / name)
+    return (time.perf_counter() - started) / len(names)
+
+
+def time_scan(detector: RunDetector, side: int | None, images: Path, names: list[str]) -> float:
+    detector.view = replace(detector.run.view, short_side=side)
+    detector(read_image(images / names[0]))
+    with TemporaryDirectory() as out:
+        started = time.perf_counter()
+        scan(detector, images, Path(out), frames=names)
+        return (time.perf_counter() - started) / len(names)
+
+
+def cases(runs: list[Path]) -> Iterator[tuple[str, RunDetector, list[int | None]]]:
+    """Each model's name, and the short sides at which it is timed. None is tiled and unscaled."""
+    for folder in runs:
+        detector = load_detector(folder)
+        own = [] if folder == runs[0] else [detector.run.view.short_side]
+        yield f"{folder.name}, {detector.runtime}", detector, [1000, *own, None]
+        if getattr(detector.network.model, "promising", None):
+            once = load_detector(folder)
+            once.network.model.promising = None
+            yield f"{folder.name}, without the second look", once, [1000]
+
+
 def main(
     data: Path,
     runs: list[Path],
-    frames: Annotated[int, typer.Option(help="Frames for our side; a fifth of them for slow cases.")] = 30,
+    frames: Annotated[int, typer.Option(help="Frames for our side; a fifth of them for MMDetection's.")] = 15,
+    rounds: Annotated[int, typer.Option(help="Each round times both sides; the median is printed.")] = 5,
 ) -> None:
-    stock, lines = stock_detector(runs[0]), []
-    cases = [(folder, side) for folder in runs for side in (1000, Run.load(folder).view.short_side)]
-    cases = [cases[0], *dict.fromkeys(cases[2:])]
-    with TemporaryDirectory() as temporary:
-        work = Path(temporary)
-        detectors = {folder: load_detector(folder) for folder in runs}
-        for title, size in (("AUV frames", None), ("12 MP", LARGE)):
-            images = work / title
-            write_frames(data / "auv_frames", images, frames, size)
+    stock, models, rows = stock_detector(runs[0]), list(cases(runs)), []
+    for title, size in (("AUV frames", None), ("12 MP", LARGE)):
+        with TemporaryDirectory() as temporary:
+            write_frames(data / "auv_frames", images := Path(temporary), frames, size)
             names = list_images(images)
-            few = names[: max(1, frames // 5)]
-            stock(images / few[0])
-            started = time.perf_counter()
-            for name in few:
-                stock(images / name)
-            theirs = (time.perf_counter() - started) / len(few)
-            lines.append(f"| {title} | `inference_detector`, FCOS R50 | 1000 | PyTorch float32 | {theirs:.3f} | 1× |")
-
-            for folder, side in [*cases, *((folder, None) for folder in runs if size)]:
-                detector, chosen = detectors[folder], names if side else few[:2]
-                detector.view = replace(detector.run.view, short_side=side)
-                detector(read_image(images / names[0]))
-                started = time.perf_counter()
-                scan(detector, images, work / "out", frames=chosen)
-                ours = (time.perf_counter() - started) / len(chosen)
-                shutil.rmtree(work / "out")
-                ratio = f"{theirs / ours:.1f}×" if side else f"{ours / (LARGE[0] * LARGE[1] / 1e6):.2f} s/MP"
-                lines.append(
-                    f"| {title} | {folder.name} | {side or 'tiled'} | {detector.runtime} | {ours:.3f} | {ratio} |"
-                )
-    print(f"| Frames, {torch.get_num_threads()} threads | Model | Short side | Runtime | s per frame | Ratio |")
-    print("|---|---|---|---|---|---|", *lines, sep="\n")
+            for _ in range(rounds):
+                theirs = time_stock(stock, images, names[: max(1, frames // 5)])
+                rows.append((title, "inference_detector", "1000", theirs, 1.0))
+                for name, detector, sides in models:
+                    for side in filter(None, sides):
+                        ours = time_scan(detector, side, images, names)
+                        rows.append((title, name, str(side), ours, theirs / ours))
+                    if size and None in sides:
+                        ours = time_scan(detector, None, images, names[:1]) / (math.prod(size) / 1e6)
+                        rows.append((title, name, "tiled, per MP", ours, math.nan))
+    table = pd.DataFrame(rows, columns=["Frames", "Model", "Short side", "s", "Ratio"])
+    table = table.groupby(["Frames", "Model", "Short side"], sort=False).agg(
+        Seconds=("s", "median"), Ratio=("Ratio", "median"), Lowest=("Ratio", "min"), Highest=("Ratio", "max")
+    )
+    print(f"{torch.get_num_threads()} threads", table.reset_index().round(3).to_markdown(index=False), sep="\n")
 
 
 if __name__ == "__main__":
