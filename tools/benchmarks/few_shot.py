@@ -60,7 +60,8 @@ class Benchmark:
             "reviewed-drawn": partial(self.reviewed, seed=0, draws=True),
             "paper-fcos": self.baseline,
             **{f"default-{seed}-half": self.in_pytorch for seed in range(3)},
-            **{f"large-{runtime}": self.large for runtime in ("auto", "half")},
+            **{f"large-{runtime}": partial(self.large, runtime=runtime) for runtime in ("auto", "half")},
+            "large-one-look": partial(self.large, looks_again=False),
             "paper-fcos-float": self.in_pytorch,
         }
 
@@ -101,7 +102,7 @@ class Benchmark:
         trained, _, runtime = row.rpartition("-")
         return figures(self.score(self.work / trained, runtime=runtime))
 
-    def large(self, row: str) -> dict[str, Any]:
+    def large(self, row: str, runtime: str = "auto", looks_again: bool = True) -> dict[str, Any]:
         """The first seed on the test frames, pasted four by three into pictures as large as those that are timed."""
         coco, folder = read_json(self.data / "test.json"), self.work / "large"
         frames, side = coco["images"], coco["images"][0]["width"]
@@ -116,7 +117,9 @@ class Benchmark:
             animal["image_id"], cell = places[animal["image_id"]]
             animal["bbox"] = np.add(animal["bbox"], (cell % 4 * side, cell // 4 * side, 0, 0)).tolist()
         write_json(folder / "truth.json", coco)
-        detector = load_detector(self.work / "default-0", runtime=row.removeprefix("large-"))
+        detector = load_detector(self.work / "default-0", runtime=runtime)
+        if not looks_again:
+            detector.network.model.promising = None
         detector.view = replace(detector.view, short_side=3 * (detector.view.short_side or side))
         scan(detector, folder, self.work / row)
         scores = evaluate(folder / "truth.json", self.work / row)
