@@ -88,7 +88,7 @@ class WindowedViT(BaseModule):
     def cut(self, images: Tensor) -> tuple[Tensor, list[int], list[int]]:
         """The (windows × n, 3, side, side) windows of padded images, and their top and left edges in patches."""
         size, patch, side = self.window, self.PATCH, self.side
-        rows, columns = (max(size, -(-int(side) // patch)) for side in images.shape[2:])
+        rows, columns = (max(size, -(-int(length) // patch)) for length in images.shape[2:])
         images = nn.functional.pad(images, (0, columns * patch - images.shape[3], 0, rows * patch - images.shape[2]))
         # Overlap makes a small picture's boxes better. A large one's it did not, and it would cost half as much again.
         tops, lefts = (tile_starts(length, size, size // 2 * (length <= 2 * size)) for length in (rows, columns))

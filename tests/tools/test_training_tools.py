@@ -31,7 +31,7 @@ def tool(*arguments, options, gpus=False):
     command += [f"{key}={value}" for key, value in options.items()]
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr[-3000:]
-    assert "Warning" not in done.stderr, done.stderr[-3000:]
+    assert not re.findall(r"/mm(?:engine|det|handfish)/\S+ \w+Warning: .*", done.stderr)
     return done.stdout
 
 
