@@ -61,7 +61,7 @@ def use_openvino(network: Network, graph: Graph, samples: Sequence[np.ndarray], 
         if not (folder / "choice.json").exists():
             say("Preparing a faster model for this processor. This is done once, and takes up to a minute")
             try:
-                name, model = _choose(core, network, graph, samples)
+                name, model = _choose(network, graph, samples)
             except RuntimeError as error:  # a layer that ONNX or OpenVINO lacks
                 graph.replace(None)
                 say(f"OpenVINO cannot run this model, so PyTorch does: {str(error).strip().splitlines()[-1]}")
@@ -72,7 +72,7 @@ def use_openvino(network: Network, graph: Graph, samples: Sequence[np.ndarray], 
             write_json(folder / "choice.json", name)
     if not (name := read_json(folder / "choice.json")):
         return None
-    graph.replace(_compiled(core, core.read_model(folder / "model.xml")))
+    graph.replace(_compiled(core.read_model(folder / "model.xml")))
     return name, folder.name
 
 
@@ -87,15 +87,15 @@ def _explained_cache(folder: Path) -> Iterator[None]:
         ) from None
 
 
-def _choose(core: Any, network: Network, graph: Graph, samples: Sequence[np.ndarray]) -> tuple[str | None, Any]:
+def _choose(network: Network, graph: Graph, samples: Sequence[np.ndarray]) -> tuple[str | None, Any]:
     """Half of the samples set the 8-bit ranges, and the other half check the result."""
     checked = samples[1::2] or samples
     expected = network(checked)
     batches = (network.model.data_preprocessor(network.pack([picture]))["inputs"] for picture in samples[::2])
     inputs = [graph.example(batch).numpy() for batch in batches]
-    exact = core.read_model(graph.onnx(torch.from_numpy(inputs[0])))
+    exact = _core().read_model(graph.onnx(torch.from_numpy(inputs[0])))
     for name, model in (("OpenVINO INT8", _quantise(exact, inputs, graph.transformer)), ("OpenVINO float", exact)):
-        graph.replace(_compiled(core, model))
+        graph.replace(_compiled(model))
         share = agreement(expected, network(checked))
         graph.replace(None)
         say(f"{name} agrees {share:.0%} with PyTorch on the run's samples: {'not ' * (share < MIN_AGREEMENT)}used")
@@ -123,10 +123,10 @@ def _quantise(model: Any, inputs: list[np.ndarray], transformer: bool) -> Any:
             return job.result()
 
 
-def _compiled(core: Any, model: Any) -> Callable[[Tensor], list[Tensor]]:
+def _compiled(model: Any) -> Callable[[Tensor], list[Tensor]]:
     # Pinned threads would pile the processes of one machine onto the same cores.
     settings = {"INFERENCE_NUM_THREADS": torch.get_num_threads(), "ENABLE_CPU_PINNING": False}
-    compiled = core.compile_model(model, "CPU", settings)
+    compiled = _core().compile_model(model, "CPU", settings)
 
     def compute(images: Tensor) -> list[Tensor]:
         """The outputs are not copied, so they hold until the next call."""

@@ -200,10 +200,8 @@ def test_a_full_disk_while_writing_leaves_the_old_results_whole(survey, tmp_path
         ({"RANK": "1"}, (0, 1)),
         ({"SLURM_PROCID": "0", "SLURM_NTASKS": "4"}, (0, 1)),  # a batch script
         ({"SLURM_PROCID": "2", "SLURM_STEP_NUM_TASKS": "4"}, (2, 4)),
-        (
-            {"SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "2", "RANK": "5", "WORLD_SIZE": "8"},
-            (5, 8),
-        ),  # torchrun in srun
+        # torchrun under srun
+        ({"SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "2", "RANK": "5", "WORLD_SIZE": "8"}, (5, 8)),
     ],
 )
 def test_rank_and_size(environment, expected):

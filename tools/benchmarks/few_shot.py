@@ -102,9 +102,12 @@ class Benchmark:
         trained, _, runtime = row.rpartition("-")
         return figures(self.score(self.work / trained, runtime=runtime))
 
-    def large(self, row: str, runtime: str = "auto", looks_again: bool = True) -> dict[str, Any]:
-        """The first seed on the test frames, pasted four by three into pictures as large as those that are timed."""
-        coco, folder = read_json(self.data / "test.json"), self.work / "large"
+    def mosaics(self) -> Path:
+        """The test frames, pasted four by three into pictures as large as those that are timed, once for all rows."""
+        folder = self.work / "large"
+        if (folder / "truth.json").exists():
+            return folder
+        coco = read_json(self.data / "test.json")
         frames, side = coco["images"], coco["images"][0]["width"]
         places = {frame["id"]: divmod(number, 12) for number, frame in enumerate(frames)}
         coco["images"] = []
@@ -117,10 +120,15 @@ class Benchmark:
             animal["image_id"], cell = places[animal["image_id"]]
             animal["bbox"] = np.add(animal["bbox"], (cell % 4 * side, cell // 4 * side, 0, 0)).tolist()
         write_json(folder / "truth.json", coco)
-        detector = load_detector(self.work / "default-0", runtime=runtime)
+        return folder
+
+    def large(self, row: str, runtime: str = "auto", looks_again: bool = True) -> dict[str, Any]:
+        """The first seed on the mosaics, with each frame at the size that it has alone."""
+        folder, detector = self.mosaics(), load_detector(self.work / "default-0", runtime=runtime)
         if not looks_again:
             detector.network.model.promising = None
-        detector.view = replace(detector.view, short_side=3 * (detector.view.short_side or side))
+        side = detector.view.short_side
+        detector.view = replace(detector.view, short_side=side and 3 * side)
         scan(detector, folder, self.work / row)
         scores = evaluate(folder / "truth.json", self.work / row)
         return {"AP50": scores.ap50, "COCO AP": scores.ap}
