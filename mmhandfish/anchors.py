@@ -8,8 +8,8 @@ import numpy as np
 from scipy.optimize import differential_evolution
 
 from mmhandfish.annotations import Annotations
-from mmhandfish.errors import InputError
-from mmhandfish.files import write_text
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import write_text
 
 STRIDES = [8, 16, 32, 64, 128]
 # The method's base sizes are 32 to 512 px and MMDetection's are the strides, so its scales are four times as large.

@@ -1,8 +1,9 @@
 """Register every part with MMDetection: `custom_imports = dict(imports=["mmhandfish.modules"])`."""
 
 from mmhandfish.datasets import copy_paste, crops, enhance, survey, tiles
-from mmhandfish.engine import hooks, metric, optim
-from mmhandfish.models import checkpoints, mirrored, point_head, windowed_vit
+from mmhandfish.models import mirrored, point_head, windowed_vit
+from mmhandfish.runs import checkpoints
+from mmhandfish.training import hooks, metric, optim
 
 __all__ = [
     "checkpoints",

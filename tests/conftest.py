@@ -25,6 +25,23 @@ def own_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True)
+def single_process(monkeypatch):
+    for name in ("RANK", "WORLD_SIZE", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def survey(tmp_path):
+    """Twelve generated frames in two dives with equal file names. Frame n holds n % 3 marks."""
+    import generated_survey
+
+    for n in range(12):
+        marks = [(5 + 20 * k, 3 + n, 15 + 20 * k, 11 + n, 100 + 10 * n + k) for k in range(n % 3)]
+        generated_survey.write_frame(tmp_path / "survey" / f"dive{1 + n // 6}" / f"{n % 6}.png", marks)
+    return tmp_path / "survey"
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda"):
         import torch
@@ -38,8 +55,8 @@ def tiny_data(tmp_path_factory):
     """Generated 96×64 frames with red novel squares and blue or green base squares, as COCO with outlines."""
     import numpy as np
 
-    from mmhandfish.files import write_json
-    from mmhandfish.images import write_image
+    from mmhandfish.utils.files import write_json
+    from mmhandfish.utils.images import write_image
 
     folder = tmp_path_factory.mktemp("tiny")
     rng = np.random.default_rng(0)

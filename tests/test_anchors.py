@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from mmhandfish.anchors import STOCK, best_overlaps, cfg_options, fit_anchors, training_sizes, write_override
 from mmhandfish.annotations import load_annotations
 from mmhandfish.cli.coral import app
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 RETINANET = "mmdet::retinanet/retinanet_r50_fpn_1x_coco.py"
 SIZES = np.exp(np.random.default_rng(0).normal(3.5, 0.8, (200, 2)))

@@ -19,8 +19,8 @@ def main() -> None:
     from mmdet.registry import DATASETS
     from mmengine.registry import init_default_scope
 
-    from mmhandfish.drawing import contact_sheet, draw_boxes
-    from mmhandfish.images import write_image
+    from mmhandfish.utils.drawing import contact_sheet, draw_boxes
+    from mmhandfish.utils.images import write_image
 
     init_default_scope("mmdet")
     np.random.seed(args.seed)

@@ -13,8 +13,8 @@ import pandas as pd
 import yaml
 
 from mmhandfish.annotations.tables import Utf8, decode
-from mmhandfish.errors import InputError
-from mmhandfish.files import check_size, read_json
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import check_size, read_json
 
 
 def open_document(path: Path) -> Any:

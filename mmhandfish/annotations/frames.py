@@ -10,8 +10,8 @@ from mmhandfish.annotations.matching import REFERENCE, as_path, match_images
 from mmhandfish.annotations.numbers import not_numbers, to_numbers
 from mmhandfish.annotations.sizes import image_sizes
 from mmhandfish.annotations.tables import as_text, blank_text, run_starts
-from mmhandfish.errors import InputError
-from mmhandfish.images import list_images
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.images import list_images
 
 SIZE = ["width", "height"]
 TEXT = {*REFERENCE, "label", "lineage", "problem", "time", "date"}

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from pycocotools import mask as masks
 
-from mmhandfish.images import MAX_PIXELS
+from mmhandfish.utils.images import MAX_PIXELS
 
 Box = tuple[float, float, float, float]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 
 def label_paths(rows: pd.DataFrame) -> pd.Series:

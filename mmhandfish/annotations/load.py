@@ -11,7 +11,7 @@ from mmhandfish.annotations.model import BOX, POSITION, Annotations
 from mmhandfish.annotations.pixels import complete_shapes, scale, wrong_units
 from mmhandfish.annotations.readers import read_source
 from mmhandfish.annotations.readers.reading import Reading
-from mmhandfish.progress import say
+from mmhandfish.utils.progress import say
 
 ROWS = ["row", "point_id", "image", "label", "x", "y", *BOX, "outline", "score", "lineage", "extra"]
 SEAFLOOR = r"(?i)(?:^|>) *(?:physical|abiotic|substrate|sand|mud|silt|rock|rubble) *(?:>|$)"

@@ -14,8 +14,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mmhandfish.errors import InputError
-from mmhandfish.images import SUFFIXES
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.images import SUFFIXES
 
 FEW = 8  # files of one name that are all ranked
 REFERENCE = ["image", "url", "deployment"]

@@ -10,7 +10,7 @@ import pandas as pd
 from mmhandfish.annotations.geometry import outline_area
 from mmhandfish.annotations.labels import label_paths, rename_labels
 from mmhandfish.annotations.tables import without_formulas
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 BOX = ["x1", "y1", "x2", "y2"]
 POSITION = ["lat", "lon", "depth", "altitude", "time", "deployment"]

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute
 
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 SPACED_THOUSANDS = r"(\d)[ '’](\d{3})"
 NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")

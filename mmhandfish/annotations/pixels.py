@@ -7,7 +7,7 @@ import pandas as pd
 
 from mmhandfish.annotations.geometry import clip_outline, inner_point, outline_box
 from mmhandfish.annotations.model import BOX
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 
 def wrong_units(rows: pd.DataFrame, units: str, source: Path) -> np.ndarray:

@@ -12,7 +12,7 @@ from mmhandfish.annotations.matching import match_images
 from mmhandfish.annotations.model import POSITION
 from mmhandfish.annotations.readers.tabular import FRAME
 from mmhandfish.annotations.tables import Table, find_columns
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 COLUMNS = FRAME | {
     "image": [*FRAME["image"], "key", "name", "pathbest", "frame"],

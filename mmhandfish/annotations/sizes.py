@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mmhandfish.errors import InputError
-from mmhandfish.images import MAX_PIXELS, image_size
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.images import MAX_PIXELS, image_size
 
 BLOCK = 1024
 FRAME_MARKERS = (0xFFC0, 0xFFC1, 0xFFC2)

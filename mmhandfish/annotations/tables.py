@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.csv
 from bs4.dammit import UnicodeDammit
 
-from mmhandfish.errors import InputError
-from mmhandfish.files import FORMULA
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import FORMULA
 
 MAX_TITLE_ROWS = 100
 HEAD = 1 << 17  # bytes searched for the header

@@ -20,10 +20,10 @@ from mmhandfish.classical.features import patch_features
 from mmhandfish.classical.grid import cut_boxes, cut_tiles, join_tiles, tiles_inside
 from mmhandfish.detections import Detections, Detector
 from mmhandfish.enhancement import check_method, enhance
-from mmhandfish.errors import InputError
-from mmhandfish.files import fingerprint
-from mmhandfish.images import read_image
-from mmhandfish.progress import progress
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import fingerprint
+from mmhandfish.utils.images import read_image
+from mmhandfish.utils.progress import progress
 
 FOLDS = 5
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 import typer
 
 from mmhandfish.cli import annotations, coral, evaluation, labelling, review, survey, training
-from mmhandfish.errors import InputError
-from mmhandfish.progress import say
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.progress import say
 
 HEADLESS_OPENCV = f'{sys.executable} -m pip install --force-reinstall --no-deps "opencv-python-headless<4.13"'
 

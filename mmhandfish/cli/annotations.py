@@ -6,7 +6,7 @@ import typer
 
 from mmhandfish.cli import split, squidle
 from mmhandfish.cli.options import File, Format, Images, Labels
-from mmhandfish.progress import say
+from mmhandfish.utils.progress import say
 
 app = typer.Typer()
 

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from mmhandfish.cli.options import Format, Images, Labels
-from mmhandfish.errors import InputError
-from mmhandfish.progress import say
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.progress import say
 
 app = typer.Typer()
 
@@ -49,7 +49,7 @@ def quality(
     from mmhandfish.annotations.tables import without_formulas
     from mmhandfish.enhancement import METHODS
     from mmhandfish.enhancement.quality import RAW, measure_folder
-    from mmhandfish.files import write_text
+    from mmhandfish.utils.files import write_text
 
     if out and out.suffix.lower() != ".csv":
         raise InputError(f"{out}: the table's name must end in .csv")
@@ -126,9 +126,9 @@ def classical(
     """Train the baseline without a neural network on FILE, and scan SURVEY with it."""
     from mmhandfish.annotations import load_annotations
     from mmhandfish.classical import ClassicalDetector, Settings, score_tiles
-    from mmhandfish.files import write_json
-    from mmhandfish.images import SUFFIXES
     from mmhandfish.survey.scan import scan
+    from mmhandfish.utils.files import write_json
+    from mmhandfish.utils.images import SUFFIXES
 
     settings = Settings(tile_model, box_model, pca, k, tile, threshold, min_tiles, samples, enhance, seed)
     training = load_annotations(file, images, format=format, labels=labels or ())

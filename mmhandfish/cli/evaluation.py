@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from mmhandfish.progress import say
+from mmhandfish.utils.progress import say
 
 app = typer.Typer()
 
@@ -66,9 +66,9 @@ def imageclef(
     threshold: Annotated[float, typer.Option(min=0, max=1, help="Leave out lower scores.")] = 0.0,
 ) -> None:
     """Write detections as an ImageCLEFcoral run file."""
-    from mmhandfish.errors import InputError
-    from mmhandfish.evaluation.imageclef import write_run
-    from mmhandfish.survey.reading import load_scan
+    from mmhandfish.results.imageclef import write_run
+    from mmhandfish.results.reading import load_scan
+    from mmhandfish.utils.errors import InputError
 
     if out.suffix.lower() != ".txt":
         raise InputError(f"{out}: a run file's name must end in .txt")

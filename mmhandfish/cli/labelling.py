@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from mmhandfish.cli.options import Format, Images, Labels
-from mmhandfish.progress import say
+from mmhandfish.utils.progress import say
 
 app = typer.Typer()
 

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from mmhandfish.cli.options import File, Format, Images, Labels
-from mmhandfish.errors import InputError
-from mmhandfish.progress import say
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.progress import say
 
 app = typer.Typer()
 

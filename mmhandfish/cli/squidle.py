@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from mmhandfish.cli.options import Labels
-from mmhandfish.errors import InputError
-from mmhandfish.progress import say
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.progress import say
 
 app = typer.Typer(
     help="Download from Squidle+, and upload suggestions. The API token is read from SQUIDLE_API_TOKEN.",

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mmhandfish.progress import say
+from mmhandfish.utils.progress import say
 
 app = typer.Typer()
 
@@ -83,7 +83,7 @@ def fuse(
     exact_positions: ExactPositions = False,
 ) -> None:
     """Combine several models' scans of the same frames."""
-    from mmhandfish.survey.fuse import fuse
+    from mmhandfish.results.fuse import fuse
 
     result = fuse(
         scans,

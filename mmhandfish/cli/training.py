@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperCommand
 
 from mmhandfish.cli.options import Format
-from mmhandfish.progress import say
+from mmhandfish.utils.progress import say
 
 app = typer.Typer()
 
@@ -80,10 +80,10 @@ def fit(
 ) -> None:
     """Train a detector: outline the points, pre-train on common species, fine-tune. Run it again to resume."""
     say("Loading the libraries")
-    from mmhandfish.config import parse_options
     from mmhandfish.engine.fit import fit
     from mmhandfish.labelling import SAMPointToBox
     from mmhandfish.review.loop import reviewed_sets
+    from mmhandfish.utils.config import parse_options
 
     fit(
         novel,
@@ -129,9 +129,9 @@ def experiment(
     if not all(word.isdecimal() for word in _words(f"{sizes},{gpus}")) or min(map(int, _words(sizes)), default=0) < 1:
         raise typer.BadParameter("--sizes and --gpus are whole numbers with commas between them")
     say("Loading the libraries")
-    from mmhandfish.config import parse_options
     from mmhandfish.engine.experiment.grid import Grid
     from mmhandfish.engine.experiment.running import experiment
+    from mmhandfish.utils.config import parse_options
 
     experiment(
         novel,

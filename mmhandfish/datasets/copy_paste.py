@@ -9,8 +9,8 @@ from mmdet.registry import DATASETS, TRANSFORMS
 from mmdet.structures.mask import PolygonMasks, polygon_to_bitmap
 
 from mmhandfish.datasets.instances import boxes_of, with_instances
-from mmhandfish.errors import InputError
 from mmhandfish.labelling.quality import POOR_QUALITY
+from mmhandfish.utils.errors import InputError
 
 PLACES_TRIED = 30
 

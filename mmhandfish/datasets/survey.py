@@ -17,8 +17,8 @@ from mmhandfish.annotations import Annotations, load_annotations
 from mmhandfish.annotations.model import BOX
 from mmhandfish.datasets.instances import polygon_masks
 from mmhandfish.datasets.trusted_points import trust_points
-from mmhandfish.errors import InputError
-from mmhandfish.view import View
+from mmhandfish.detections.view import FrameView
+from mmhandfish.utils.errors import InputError
 
 CACHED_PIXELS = 300_000_000  # 0.9 GB of decoded frames per process
 
@@ -94,7 +94,7 @@ def _polygons(segmentation: Any) -> list[list[float]]:
 
 
 @lru_cache(maxsize=1)
-def _frame_cache(view: View) -> Any:
+def _frame_cache(view: FrameView) -> Any:
     """Decoding costs more than the rest of a crop's pipeline, and a few-shot set is small enough to keep."""
 
     @lru_cache(maxsize=CACHED_PIXELS // (view.short_side or 3000) ** 2 * 2 // 3)
@@ -108,7 +108,7 @@ def _frame_cache(view: View) -> Any:
 
 @TRANSFORMS.register_module()
 class LoadSurveySample(BaseTransform):
-    """Load a frame as `View(**view)` shows it, with its boxes and outlines at that scale.
+    """Load a frame as `FrameView(**view)` shows it, with its boxes and outlines at that scale.
 
     Required keys: img_path, width, height, instances. Optional: altitude.
 
@@ -120,7 +120,7 @@ class LoadSurveySample(BaseTransform):
     """
 
     def __init__(self, view: dict, cache: bool = False) -> None:
-        self.view, self.cache = View(**view), cache
+        self.view, self.cache = FrameView(**view), cache
 
     def transform(self, results: dict) -> dict:
         frame = Path(results["img_path"]), results.get("altitude")

@@ -5,9 +5,9 @@ from pathlib import Path
 from mmhandfish.demo.survey import generate_survey
 from mmhandfish.engine.fit import fit
 from mmhandfish.evaluation import Evaluation, evaluate
-from mmhandfish.progress import say
 from mmhandfish.survey.detector import load_detector
 from mmhandfish.survey.scan import scan
+from mmhandfish.utils.progress import say
 
 SHORT_SCHEDULE = {"pretrain.train_cfg.max_iters": 40, "finetune.train_cfg.max_iters": 140}
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from mmhandfish.demo.seafloor import COMMON, HEIGHT, RARE, WIDTH, Animal, generate_frame
-from mmhandfish.files import write_json, write_text
-from mmhandfish.images import write_image
+from mmhandfish.utils.files import write_json, write_text
+from mmhandfish.utils.images import write_image
 
 
 def generate_survey(folder: Path, novel: int = 12, base: int = 12, frames: int = 48, seed: int = 0) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mmengine.config import Config, DictAction
 
-from mmhandfish.config import load_config
+from mmhandfish.utils.config import load_config
 
 
 def config_parser(description: str | None) -> argparse.ArgumentParser:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from mmhandfish.annotations import Annotations, load_annotations
 from mmhandfish.datasets.survey import load_complete
-from mmhandfish.errors import InputError
-from mmhandfish.files import write_json
 from mmhandfish.labelling import SAMPointToBox
-from mmhandfish.progress import say
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import write_json
+from mmhandfish.utils.progress import say
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ from mmhandfish.engine.progress_hook import ProgressHook
 from mmhandfish.engine.recipes import Recipe, adapt, options_for
 from mmhandfish.engine.report import write_report
 from mmhandfish.engine.stages import stage_key, store_key, stored_key, train_stage
-from mmhandfish.errors import InputError
-from mmhandfish.files import fingerprint
 from mmhandfish.labelling import SAMPointToBox
-from mmhandfish.models.checkpoints import load_file
-from mmhandfish.models.run import DESCRIPTION, Run
-from mmhandfish.models.samples import SAMPLES
-from mmhandfish.survey.scan import rank_and_size
+from mmhandfish.runs.checkpoints import load_file
+from mmhandfish.runs.description import DESCRIPTION, Run
+from mmhandfish.runs.samples import SAMPLES
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import fingerprint
+from mmhandfish.utils.ranks import rank_and_size
 
 NAMES = {"pretrain": "Pre-training", "finetune": "Training"}
 

@@ -7,7 +7,7 @@ from typing import Any
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from mmhandfish.progress import duration, progress, say
+from mmhandfish.utils.progress import duration, progress, say
 
 UNTIMED, TIMED = 2, 4  # iterations: the first ones also set things up
 

@@ -12,11 +12,11 @@ from mmengine.config import Config
 
 from mmhandfish.anchors import fit_anchors, training_sizes
 from mmhandfish.annotations import Annotations
-from mmhandfish.config import CONFIGS, load_config, override, walk
 from mmhandfish.datasets.trusted_points import trust_points
+from mmhandfish.detections.view import FrameView
 from mmhandfish.engine.data import TrainingData
-from mmhandfish.errors import InputError
-from mmhandfish.view import View
+from mmhandfish.utils.config import CONFIGS, load_config, override, walk
+from mmhandfish.utils.errors import InputError
 
 STAGES = ("pretrain", "finetune")
 MAX_ENLARGEMENT = 2
@@ -114,7 +114,7 @@ def _at_boxes(dataset: dict) -> dict:
     return {**dataset, "pipeline": steps}
 
 
-def view_for(annotations: Annotations, animal_size: float) -> View:
+def view_for(annotations: Annotations, animal_size: float) -> FrameView:
     """The scale at which the median animal is `animal_size` px across.
 
     It follows the altitude if most frames have one, and that makes the animals' sizes more alike.
@@ -123,9 +123,9 @@ def view_for(annotations: Annotations, animal_size: float) -> View:
     frames = annotations.frames.loc[rows["image"]]
     sides = frames[["width", "height"]].min(axis=1).to_numpy(float)
     shares = np.sqrt((rows["x2"] - rows["x1"]) * (rows["y2"] - rows["y1"])).to_numpy().clip(1) / sides
-    altitudes, view = frames["altitude"].to_numpy(float), View()
+    altitudes, view = frames["altitude"].to_numpy(float), FrameView()
     if np.mean(altitudes > 0) > 0.5:
-        by_altitude = View(altitude=float(np.median(altitudes[altitudes > 0])))
+        by_altitude = FrameView(altitude=float(np.median(altitudes[altitudes > 0])))
         corrected = shares * [by_altitude.zoom(altitude) for altitude in altitudes]
         if np.log(corrected).std() <= np.log(shares).std():
             view, shares = by_altitude, corrected

@@ -10,14 +10,14 @@ from matplotlib.figure import Figure
 from mmhandfish.annotations import Annotations
 from mmhandfish.annotations.model import BOX
 from mmhandfish.detections import Detector
-from mmhandfish.drawing import MAGENTA, contact_sheet, draw_boxes
+from mmhandfish.detections.view import resize
 from mmhandfish.evaluation import evaluate
-from mmhandfish.files import atomic
-from mmhandfish.images import read_image, write_image
-from mmhandfish.progress import say
 from mmhandfish.survey.detector import load_detector
 from mmhandfish.survey.scan import scan
-from mmhandfish.view import resize
+from mmhandfish.utils.drawing import MAGENTA, contact_sheet, draw_boxes
+from mmhandfish.utils.files import atomic
+from mmhandfish.utils.images import read_image, write_image
+from mmhandfish.utils.progress import say
 
 PICTURED_FRAMES = 12
 CELL = 480  # px

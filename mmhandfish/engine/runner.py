@@ -22,13 +22,13 @@ from mmengine.registry import init_default_scope
 from mmengine.runner import BaseLoop, CheckpointLoader, Runner
 
 import mmhandfish.modules  # noqa: F401
-from mmhandfish.config import set_everywhere
-from mmhandfish.errors import InputError
-from mmhandfish.files import atomic, explained_full_disk
-from mmhandfish.models.checkpoints import load_file, load_weights, refuse_pickled_code
-from mmhandfish.models.precision import cpu_has_bfloat16
-from mmhandfish.models.run import Run, classes_of
-from mmhandfish.models.samples import write_samples
+from mmhandfish.runs.checkpoints import load_file, load_weights, refuse_pickled_code
+from mmhandfish.runs.description import Run, classes_of
+from mmhandfish.runs.samples import write_samples
+from mmhandfish.utils.config import set_everywhere
+from mmhandfish.utils.devices import cpu_has_bfloat16
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import atomic, explained_full_disk
 
 _RUN_NUMBERS = itertools.count(1)
 gc.freeze()  # MMEngine collects garbage for each dataset that it builds, which would visit every imported object

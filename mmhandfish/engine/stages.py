@@ -8,12 +8,12 @@ from pathlib import Path
 from mmengine.config import Config
 
 from mmhandfish.annotations import Annotations
-from mmhandfish.config import walk
 from mmhandfish.engine.progress_hook import ProgressHook
 from mmhandfish.engine.runner import train
-from mmhandfish.files import fingerprint, read_json, write_json
-from mmhandfish.models.run import DESCRIPTION, WEIGHTS
-from mmhandfish.progress import say
+from mmhandfish.runs.description import DESCRIPTION, WEIGHTS
+from mmhandfish.utils.config import walk
+from mmhandfish.utils.files import fingerprint, read_json, write_json
+from mmhandfish.utils.progress import say
 
 KEY = "settings.json"
 # Settings that say where and how to work, not what to learn.

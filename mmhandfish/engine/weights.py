@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from mmhandfish.config import walk
 from mmhandfish.engine.recipes import RECIPES
-from mmhandfish.hub import fetch
 from mmhandfish.labelling.converter import DEFAULT_MODEL, SECOND_OPINION
+from mmhandfish.utils.config import walk
+from mmhandfish.utils.hub import fetch
 
 
 def fetch_weights() -> dict[str, Path]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mmhandfish.enhancement.fusion import fusion
 from mmhandfish.enhancement.rayleigh import rayleigh
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 METHODS: dict[str, Callable[[np.ndarray], np.ndarray]] = {"rd": rayleigh, "fusion": fusion}
 

@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, PngImagePlugin
 
-from mmhandfish.drawing import contact_sheet
 from mmhandfish.enhancement import check_method, enhance
-from mmhandfish.errors import InputError
-from mmhandfish.files import atomic, read_json, write_json
-from mmhandfish.images import list_images, read_image
-from mmhandfish.parallel import ahead
-from mmhandfish.progress import progress
+from mmhandfish.utils.drawing import contact_sheet
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import atomic, read_json, write_json
+from mmhandfish.utils.images import list_images, read_image
+from mmhandfish.utils.parallel import ahead
+from mmhandfish.utils.progress import progress
 
 VERSION = 1
 RECORD = "enhancement.json"

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 from scipy.special import gamma
 
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 PATCH = 96  # px
 SHARP = 0.75  # a pristine patch has at least this share of its image's highest local contrast

@@ -17,11 +17,11 @@ from mmhandfish.enhancement import check_method, enhance
 from mmhandfish.enhancement.folders import find_images
 from mmhandfish.enhancement.naturalness import Pristine, brisque, fit_pristine, niqe
 from mmhandfish.enhancement.underwater import uciqe, uiqm
-from mmhandfish.errors import InputError
-from mmhandfish.files import explained_full_disk, fingerprint
-from mmhandfish.images import read_image
-from mmhandfish.parallel import worker_count
-from mmhandfish.progress import progress, say
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import explained_full_disk, fingerprint
+from mmhandfish.utils.images import read_image
+from mmhandfish.utils.parallel import worker_count
+from mmhandfish.utils.progress import progress, say
 
 RAW = "raw"
 

@@ -8,8 +8,8 @@ import pandas as pd
 from mmhandfish.annotations import Annotations
 from mmhandfish.annotations.matching import match_images
 from mmhandfish.annotations.tables import Table, decode, find_columns
-from mmhandfish.errors import InputError
-from mmhandfish.files import check_size
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import check_size
 
 COLUMNS = {
     "image": ["image", "filename", "file", "name", "key", "frame"],

@@ -8,8 +8,8 @@ from pycocotools import mask as masks
 
 from mmhandfish.annotations import Annotations
 from mmhandfish.annotations.matching import match_images
-from mmhandfish.errors import InputError
-from mmhandfish.survey.reading import Scan
+from mmhandfish.results.reading import Scan
+from mmhandfish.utils.errors import InputError
 
 IOUS = np.linspace(0.5, 0.95, 10)
 MAX_DETECTIONS = 100  # per frame and class, as in COCO

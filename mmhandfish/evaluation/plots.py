@@ -9,7 +9,7 @@ from mmhandfish.evaluation.effort import review_curve
 from mmhandfish.evaluation.metrics import RECALLS, operating_points, precision_curve
 from mmhandfish.evaluation.pairing import Pairing
 from mmhandfish.evaluation.result import Evaluation
-from mmhandfish.files import atomic
+from mmhandfish.utils.files import atomic
 
 
 def write_plots(path: Path, pairing: Pairing, result: Evaluation) -> None:

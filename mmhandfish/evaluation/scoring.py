@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from mmhandfish.annotations import Annotations, load_annotations
-from mmhandfish.errors import InputError
 from mmhandfish.evaluation import effort, metrics
 from mmhandfish.evaluation.groups import frame_groups
-from mmhandfish.evaluation.imageclef import read_run
 from mmhandfish.evaluation.pairing import Pairing, pair
 from mmhandfish.evaluation.result import Evaluation
-from mmhandfish.files import write_json
-from mmhandfish.progress import say
-from mmhandfish.survey.reading import Scan, load_scan
+from mmhandfish.results.imageclef import read_run
+from mmhandfish.results.reading import Scan, load_scan
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import write_json
+from mmhandfish.utils.progress import say
 
 SWEEP = np.arange(1, 20) / 20
 FALLBACK_THRESHOLD = 0.5

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 import torch
 
-from mmhandfish.errors import InputError
-from mmhandfish.hub import cached
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.hub import cached
 
 FULL_SIZE = 1024  # px: the input that every Segment Anything model was trained on
 MEAN, DEVIATION = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)  # ImageNet, RGB

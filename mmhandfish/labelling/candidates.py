@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from mmhandfish.errors import InputError
-from mmhandfish.files import fingerprint, read_json, write_json
-from mmhandfish.images import read_image
 from mmhandfish.labelling.outlines import Outline
 from mmhandfish.labelling.views import SIZE, View, Window
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import fingerprint, read_json, write_json
+from mmhandfish.utils.images import read_image
 
 if TYPE_CHECKING:
     from mmhandfish.labelling.backends import Backend

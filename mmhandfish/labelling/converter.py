@@ -7,14 +7,14 @@ from mmengine.registry import Registry
 
 from mmhandfish.annotations import Annotations
 from mmhandfish.annotations.model import COCO_VERSION
-from mmhandfish.errors import InputError
-from mmhandfish.files import fingerprint, read_json, write_json
 from mmhandfish.labelling.candidates import Candidates, stamp
 from mmhandfish.labelling.outlines import coco_fields
 from mmhandfish.labelling.outlining import EFFORTS, Outliner
 from mmhandfish.labelling.report import report_path, summary, write_report
 from mmhandfish.labelling.reviewed import Coco, keep_reviewed
-from mmhandfish.progress import say
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import fingerprint, read_json, write_json
+from mmhandfish.utils.progress import say
 
 DEFAULT_MODEL = "facebook/sam2.1-hiera-tiny"
 SECOND_OPINION = "facebook/sam2.1-hiera-small"  # for the default model: no better alone, but wrong in other places

@@ -23,7 +23,7 @@ from mmhandfish.labelling.candidates import (
 from mmhandfish.labelling.outlines import Outline, rectangle
 from mmhandfish.labelling.quality import best_for_point, quality_in_box
 from mmhandfish.labelling.selection import Evidence, Habits, learn_habits, weigh
-from mmhandfish.progress import progress
+from mmhandfish.utils.progress import progress
 
 EFFORTS = "auto", "fast", "thorough"
 THOROUGH_POINTS = 500  # the most that "auto" treats thoroughly

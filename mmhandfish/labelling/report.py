@@ -9,12 +9,12 @@ from typing import Any
 import cv2
 import numpy as np
 
-from mmhandfish.drawing import MAGENTA, draw_boxes
-from mmhandfish.errors import InputError
-from mmhandfish.files import write_text
-from mmhandfish.images import read_image
 from mmhandfish.labelling.quality import POOR_QUALITY
 from mmhandfish.labelling.views import Window
+from mmhandfish.utils.drawing import MAGENTA, draw_boxes
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import write_text
+from mmhandfish.utils.images import read_image
 
 MOST = 1000  # pictures, and skipped rows
 THUMBNAIL = 224  # px

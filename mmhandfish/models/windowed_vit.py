@@ -11,7 +11,7 @@ from timm.layers import resample_abs_pos_embed
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 
-from mmhandfish.view import tile_starts
+from mmhandfish.detections.view import tile_starts
 
 
 @MODELS.register_module()

@@ -8,8 +8,6 @@ import numpy as np
 from fastapi import APIRouter, FastAPI, Query
 from pydantic import BaseModel, Field, FiniteFloat
 
-from mmhandfish.errors import InputError
-from mmhandfish.files import fingerprint
 from mmhandfish.labelling.outlines import Outline, coco_fields
 from mmhandfish.labelling.views import Window
 from mmhandfish.review.conversions import ConversionReview, Item, Verdict
@@ -18,6 +16,8 @@ from mmhandfish.review.prompting import Prompter
 from mmhandfish.review.ranking import stamp_of
 from mmhandfish.review.scans import checked_place
 from mmhandfish.review.server import create_app
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import fingerprint
 
 if TYPE_CHECKING:
     from mmhandfish.labelling.backends import Backend

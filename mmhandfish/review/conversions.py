@@ -9,11 +9,11 @@ import numpy as np
 
 from mmhandfish.annotations.geometry import outline_area
 from mmhandfish.annotations.model import COCO_VERSION
-from mmhandfish.errors import InputError
-from mmhandfish.files import read_json, write_json
 from mmhandfish.review.decisions import Decisions
 from mmhandfish.review.ranking import stamp_of
 from mmhandfish.review.scans import checked_place
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import read_json, write_json
 
 Verdict = Literal["accepted", "corrected", "rejected"]
 SHAPE = ("bbox", "segmentation", "area")

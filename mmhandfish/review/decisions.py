@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 FORMAT_VERSION = 1
 SCHEMA = """CREATE TABLE log (

@@ -8,11 +8,11 @@ import pandas as pd
 
 from mmhandfish.annotations.model import BOX
 from mmhandfish.annotations.tables import without_formulas
-from mmhandfish.files import atomic
+from mmhandfish.results.sightings import group_sightings
+from mmhandfish.results.store import Row
 from mmhandfish.review.loop import confirmed_set
 from mmhandfish.review.scans import ScanReview
-from mmhandfish.survey.sightings import group_sightings
-from mmhandfish.survey.store import Row
+from mmhandfish.utils.files import atomic
 
 COLUMNS = ["sighting", "label", "image", "x", "y", *BOX, "score", "origin", "lat", "lon"]
 POINT_REACH = 0.025  # of a frame's width: the half side that a bare point is given, to match it across frames

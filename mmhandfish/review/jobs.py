@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING
 
 from fastapi import FastAPI
 
-from mmhandfish.errors import InputError
-from mmhandfish.files import read_json
 from mmhandfish.labelling.converter import DEFAULT_MODEL
-from mmhandfish.progress import say
+from mmhandfish.results.folder import DETECTIONS
 from mmhandfish.review.conversion_app import conversion_app
 from mmhandfish.review.conversions import ConversionReview
 from mmhandfish.review.exports import write_exports
 from mmhandfish.review.scan_app import scan_app
 from mmhandfish.review.scans import ScanReview
 from mmhandfish.review.server import address, listen, serve
-from mmhandfish.survey.results import DETECTIONS
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import read_json
+from mmhandfish.utils.progress import say
 
 if TYPE_CHECKING:
     from mmhandfish.labelling.backends import Backend

@@ -9,8 +9,8 @@ from mmhandfish.annotations import Annotations
 from mmhandfish.annotations.frames import SIZE, with_columns
 from mmhandfish.annotations.load import ROWS
 from mmhandfish.annotations.model import BOX, POSITION
-from mmhandfish.errors import InputError
 from mmhandfish.review.scans import Mark, ScanReview
+from mmhandfish.utils.errors import InputError
 
 
 def reviewed_sets(scan: Path, images: Path | None = None) -> tuple[Annotations, Annotations]:

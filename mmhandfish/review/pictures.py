@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from mmhandfish.enhancement import enhance
-from mmhandfish.errors import InputError
-from mmhandfish.images import read_image
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.images import read_image
 
 KEPT_FRAMES = 8
 

@@ -7,8 +7,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from mmhandfish.files import atomic, fingerprint
-from mmhandfish.survey.reading import load_scan
+from mmhandfish.results.reading import load_scan
+from mmhandfish.utils.files import atomic, fingerprint
 
 VERSION = 1
 

@@ -7,13 +7,13 @@ from fastapi import APIRouter, FastAPI, Query, Response
 from pydantic import BaseModel
 
 from mmhandfish import squidle
-from mmhandfish.errors import InputError
-from mmhandfish.files import fingerprint
 from mmhandfish.review.exports import EXPORTS
 from mmhandfish.review.loop import confirmed_set
 from mmhandfish.review.pictures import Pictures
 from mmhandfish.review.scans import Mark, ScanReview, Verdict
 from mmhandfish.review.server import create_app
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import fingerprint
 
 NEIGHBOURS = 3  # frames shown on each side of one
 

@@ -10,13 +10,13 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from mmhandfish.errors import InputError
-from mmhandfish.images import image_size
 from mmhandfish.labelling.outlines import box_ious
+from mmhandfish.results.folder import DETECTIONS
 from mmhandfish.review.decisions import Decisions
 from mmhandfish.review.pictures import path_under
 from mmhandfish.review.ranking import load_ranking
-from mmhandfish.survey.results import DETECTIONS
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.images import image_size
 
 Verdict = Literal["yes", "no", "unsure"]
 SAME_ANIMAL = 0.5  # IoU

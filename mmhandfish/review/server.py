@@ -17,8 +17,8 @@ from jinja2 import Environment, PackageLoader
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mmhandfish.errors import InputError
 from mmhandfish.review.pictures import Pictures
+from mmhandfish.utils.errors import InputError
 
 STATIC = Path(__file__).parent / "static"
 PAGES = Environment(loader=PackageLoader("mmhandfish.review", "pages"), autoescape=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 BLOCKS = 25  # into which a survey without pauses is cut
 

@@ -10,10 +10,10 @@ import pandas as pd
 from scipy import sparse
 
 from mmhandfish.annotations import Annotations
-from mmhandfish.errors import InputError
-from mmhandfish.files import write_json
 from mmhandfish.splits.balance import balanced_choice, distance
 from mmhandfish.splits.neighbours import BLOCKS, deployments, near, seconds, stretches
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import write_json
 
 GROUPS = ("auto", "deployment", "time", "image")
 SHARE_TOLERANCE = 0.05

@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 import httpx
 import pandas as pd
 
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 TOKEN_VARIABLE = "SQUIDLE_API_TOKEN"
 ATTEMPTS = 4

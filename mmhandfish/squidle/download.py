@@ -8,11 +8,11 @@ import pandas as pd
 
 from mmhandfish.annotations.matching import as_path
 from mmhandfish.annotations.tables import without_formulas
-from mmhandfish.errors import InputError
-from mmhandfish.files import atomic, fingerprint, write_text
-from mmhandfish.images import SUFFIXES, image_size
-from mmhandfish.progress import progress, say
 from mmhandfish.squidle.client import Client, SquidleError, retrying
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import atomic, fingerprint, write_text
+from mmhandfish.utils.images import SUFFIXES, image_size
+from mmhandfish.utils.progress import progress, say
 
 MAX_FAILURES_IN_A_ROW = 16
 

@@ -4,9 +4,9 @@ from functools import cache, partial
 
 import pandas as pd
 
-from mmhandfish.errors import InputError
-from mmhandfish.progress import say
 from mmhandfish.squidle.client import Client, where
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.progress import say
 
 MEDIA = ["id", "key", "path_best", "deployment.key"]
 POSE = ["pose.lat", "pose.lon", "pose.dep", "pose.alt", "pose.timestamp"]

@@ -11,10 +11,10 @@ from mmhandfish.annotations import Annotations
 from mmhandfish.annotations.matching import match_images
 from mmhandfish.annotations.model import BOX
 from mmhandfish.annotations.tables import without_formulas
-from mmhandfish.errors import InputError
-from mmhandfish.progress import progress
 from mmhandfish.squidle.client import Client, SquidleError, retrying, where
 from mmhandfish.squidle.exports import media_table
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.progress import progress
 
 SAME_PLACE = 1.5  # pixels
 

@@ -1,0 +1,1 @@
+"""Walking a survey with a detector."""

@@ -10,12 +10,13 @@ import numpy as np
 
 from mmhandfish import __version__
 from mmhandfish.detections import Detections, Detector
-from mmhandfish.files import fingerprint
-from mmhandfish.models.run import open_run
-from mmhandfish.models.samples import read_samples
-from mmhandfish.survey.network import Network
-from mmhandfish.survey.runtime import choose_device, speed_up
-from mmhandfish.survey.tiles import detect_tiled
+from mmhandfish.runs.description import open_run
+from mmhandfish.runs.samples import read_samples
+from mmhandfish.runtimes.choice import speed_up
+from mmhandfish.runtimes.network import Network
+from mmhandfish.runtimes.tiles import detect_tiled
+from mmhandfish.utils.devices import choose_device
+from mmhandfish.utils.files import fingerprint
 
 METHOD = 2  # raise it when the same weights give other detections, so that no scan mixes the two
 UNLIKE = 1.5  # ratio of a frame's side to the training frames' from which the user is told

@@ -10,12 +10,12 @@ from mmdet.models import SingleStageDetector
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
-from mmhandfish.errors import InputError
-from mmhandfish.files import atomic
 from mmhandfish.models.mirrored import class_nms
-from mmhandfish.models.run import open_run
-from mmhandfish.survey.graph import trace
-from mmhandfish.survey.network import Network
+from mmhandfish.runs.description import open_run
+from mmhandfish.runtimes.graph import trace
+from mmhandfish.runtimes.network import Network
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import atomic
 
 VERSION = 1
 OUTPUTS = ["boxes", "scores", "labels"]

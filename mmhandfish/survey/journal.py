@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from mmhandfish.detections import Detections
-from mmhandfish.survey.frames import Frame
+from mmhandfish.results.frames import Frame
 
 VERSION = 1
 
@@ -41,7 +41,7 @@ class Journal:
         return [status.st_size, status.st_mtime_ns, self.zoom(name)]
 
     def append(self, frame: Frame, frame_stamp: list[float]) -> None:
-        found = base64.b64encode(np.column_stack(frame.found).astype("<f4").tobytes()).decode()
+        found = base64.b64encode(np.column_stack([*frame.found]).astype("<f4").tobytes()).decode()
         with self.own.open("ab") as file:
             file.write(json.dumps([frame.name, frame_stamp, *frame[1:4], found]).encode() + b"\n")
 

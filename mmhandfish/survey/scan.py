@@ -1,8 +1,7 @@
 """Run a detector over a survey, in one process or many, and write the results."""
 
-import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,35 +9,22 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from mmhandfish.detections import Detector
-from mmhandfish.errors import InputError
-from mmhandfish.files import explained_full_disk, fingerprint
-from mmhandfish.images import SUFFIXES, image_size, list_images
-from mmhandfish.parallel import ahead
-from mmhandfish.progress import progress, say
-from mmhandfish.survey.frames import Frame, Position
+from mmhandfish.results.folder import ScanResult, write_results
+from mmhandfish.results.frames import Frame, Position
 from mmhandfish.survey.journal import VERSION, Journal
-from mmhandfish.survey.positions import Navigation, exif_position
-from mmhandfish.survey.results import ScanResult, write_results
+from mmhandfish.survey.navigation import Navigation, exif_position
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import explained_full_disk, fingerprint
+from mmhandfish.utils.images import SUFFIXES, image_size, list_images
+from mmhandfish.utils.parallel import ahead
+from mmhandfish.utils.progress import progress, say
+from mmhandfish.utils.ranks import rank_and_size
 
 if TYPE_CHECKING:
     from mmhandfish.annotations import Annotations
 
 JOURNALS = ".journal"
 REFRESH_SECONDS = 1.0
-
-
-def rank_and_size(environment: Mapping[str, str] = os.environ) -> tuple[int, int]:
-    """This process's number and how many there are, as torchrun or srun states them.
-
-    A batch script is one process, though its `SLURM_NTASKS` counts all that the job may start.
-    """
-    for rank, size in (("RANK", "WORLD_SIZE"), ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS")):
-        if rank in environment and size in environment:
-            number, count = environment[rank], environment[size]
-            if not (number.isdecimal() and count.isdecimal() and int(number) < int(count)):
-                raise InputError(f"{rank}={number} and {size}={count} do not describe a process of a job")
-            return int(number), int(count)
-    return 0, 1
 
 
 def scan(

@@ -5,7 +5,7 @@ import pytest
 from pycocotools import mask as masks
 from pycocotools.coco import COCO
 
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 
 def coco(*annotations, **changes):

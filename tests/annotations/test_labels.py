@@ -1,6 +1,6 @@
 import pytest
 
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 TABLE = """image,x,y,label,lineage
 a,5,5,Echinus,Biota > Urchins > Echinus

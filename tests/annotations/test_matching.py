@@ -7,8 +7,8 @@ from PIL import Image
 
 from mmhandfish.annotations.matching import match_images
 from mmhandfish.annotations.sizes import image_sizes
-from mmhandfish.errors import InputError
-from mmhandfish.images import read_image
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.images import read_image
 
 DIVES = ["dive1/IMG_0001.jpg", "dive2/IMG_0001.jpg"]
 

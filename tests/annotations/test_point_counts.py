@@ -3,7 +3,7 @@
 import pytest
 
 from mmhandfish.annotations import load_annotations
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 
 @pytest.mark.parametrize("label", ["Label", "Label code", "Label ID"])

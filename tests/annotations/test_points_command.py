@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from mmhandfish.annotations import load_annotations
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from mmhandfish.cli import main; main()"
 

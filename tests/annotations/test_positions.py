@@ -1,7 +1,7 @@
 import pytest
 
 from mmhandfish.annotations import load_annotations, read_positions
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 
 def test_squidle_media_export(survey):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 HEADER = "point.id,point.media.key,label.name,point.x,point.y"
 

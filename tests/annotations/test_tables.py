@@ -3,7 +3,7 @@ import openpyxl
 import pytest
 
 from mmhandfish.annotations import load_annotations
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 CLEAN = "image,label,x,y\na.jpg,étoile,12.5,30\nb.jpg,urchin,1500,7.25\n"
 POINTS = [("a.jpg", "étoile", 12.5, 30), ("b.jpg", "urchin", 1500, 7.25)]

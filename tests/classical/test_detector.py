@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 from mmhandfish.annotations import load_annotations
 from mmhandfish.classical import ClassicalDetector, Settings, score_tiles
 from mmhandfish.cli.coral import app
-from mmhandfish.errors import InputError
-from mmhandfish.images import write_image
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.images import write_image
 
 RED, BLUE = (30, 40, 220), (220, 60, 30)
 

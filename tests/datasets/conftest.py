@@ -5,7 +5,7 @@ import pytest
 from mmengine.registry import init_default_scope
 
 import mmhandfish.modules  # noqa: F401
-from mmhandfish.images import write_image
+from mmhandfish.utils.images import write_image
 
 
 @pytest.fixture(autouse=True)

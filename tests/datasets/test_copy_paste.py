@@ -3,7 +3,7 @@ import pytest
 from mmdet.registry import DATASETS, TRANSFORMS
 
 from mmhandfish.datasets.copy_paste import random_window
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 RED, YELLOW, BLUE, CYAN = (0, 0, 255), (0, 255, 255), (255, 0, 0), (255, 255, 0)
 NOVEL_GROUND, BASE_GROUND = 60, 160

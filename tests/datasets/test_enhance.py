@@ -4,7 +4,7 @@ from mmdet.registry import TRANSFORMS
 
 import mmhandfish.datasets.enhance  # noqa: F401
 from mmhandfish.enhancement import METHODS, enhance
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -7,7 +7,7 @@ from mmdet.registry import DATASETS
 from PIL import Image
 from pycocotools import mask as rle
 
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 
 def edit(dataset, change):

@@ -2,7 +2,7 @@ import pytest
 
 from mmhandfish.annotations import load_annotations
 from mmhandfish.datasets.trusted_points import trust_points
-from mmhandfish.files import write_json
+from mmhandfish.utils.files import write_json
 
 SQUARE, AT_THE_EDGE = [80, 80, 120, 120], [0, 80, 25, 120]
 

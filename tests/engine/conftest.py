@@ -1,8 +1,8 @@
 import pytest
 
-from mmhandfish.config import CONFIGS, load_config
 from mmhandfish.engine.recipes import RECIPES
 from mmhandfish.engine.runner import train
+from mmhandfish.utils.config import CONFIGS, load_config
 
 
 @pytest.fixture(scope="session")

@@ -3,8 +3,8 @@ import torch
 from mmdet.registry import MODELS, PARAM_SCHEDULERS
 from mmengine.registry import init_default_scope
 
-from mmhandfish.config import CONFIGS, load_config, parse_options, walk
 from mmhandfish.engine.runner import share_schedule
+from mmhandfish.utils.config import CONFIGS, load_config, parse_options, walk
 
 LEAVES = sorted(path.relative_to(CONFIGS).as_posix() for path in CONFIGS.glob("[a-z]*/*.py"))
 PAPER = ["fcos/fcos_r50_fpn", "faster_rcnn/faster-rcnn_r50_fpn"]

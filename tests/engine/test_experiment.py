@@ -9,7 +9,7 @@ from mmhandfish.cli import app
 from mmhandfish.engine.experiment.grid import Grid
 from mmhandfish.engine.experiment.running import _workers, experiment
 from mmhandfish.engine.experiment.table import write_table
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 
 def files(tiny_data, out, test="test"):

@@ -10,12 +10,12 @@ from typer.testing import CliRunner
 
 from mmhandfish.annotations import load_annotations
 from mmhandfish.cli import app
+from mmhandfish.detections.view import FrameView
 from mmhandfish.engine.data import TrainingData, read_sets
 from mmhandfish.engine.fit import fit
 from mmhandfish.engine.recipes import RECIPES, adapt, view_for
-from mmhandfish.errors import InputError
-from mmhandfish.models.run import Run
-from mmhandfish.view import View
+from mmhandfish.runs.description import Run
+from mmhandfish.utils.errors import InputError
 
 
 def table(path, *rows):
@@ -119,7 +119,7 @@ def test_unmarked_ground_of_sample_points_is_not_background(tiny_data):
 
 @pytest.mark.parametrize(("animal_size", "short_side"), [(12, 32), (24, 64), (500, 128)])
 def test_the_scale_follows_the_animals_up_to_twice_the_frame(tiny_data, animal_size, short_side):
-    assert view_for(load_annotations(tiny_data / "novel.json"), animal_size) == View(short_side)
+    assert view_for(load_annotations(tiny_data / "novel.json"), animal_size) == FrameView(short_side)
 
 
 def test_a_review_adds_positives_and_hard_negatives_from_another_folder(tiny_data, tmp_path):
@@ -138,7 +138,9 @@ def test_a_review_adds_positives_and_hard_negatives_from_another_folder(tiny_dat
 
 
 @pytest.mark.parametrize(
-    ("sizes", "expected"), [((40, 20, 10), View(128, altitude=2.0)), ((20, 20, 20), View(128))], ids=["helps", "harms"]
+    ("sizes", "expected"),
+    [((40, 20, 10), FrameView(128, altitude=2.0)), ((20, 20, 20), FrameView(128))],
+    ids=["helps", "harms"],
 )
 def test_altitude_is_used_if_it_explains_the_sizes(tiny_data, sizes, expected):
     novel = load_annotations(tiny_data / "novel.json").subset(["novel1.png", "novel2.png", "novel3.png"])
@@ -160,7 +162,7 @@ def test_a_coral_recipe_pretrains_fits_anchors_and_remembers_its_enhancement(tin
     given = {"base": tiny_data / "base.json", "recipe": "coral-retinanet", "cfg_options": options}
     run = Run.load(fit(tiny_data / "novel.json", tiny_data / "images", tmp_path, **given))
     assert (run.classes, Run.load(tmp_path / "pretrain").classes) == (["red"], ["blue", "green"])
-    assert run.view == View(64, "rd")
+    assert run.view == FrameView(64, "rd")
     assert any(
         8 * scale == pytest.approx(24, abs=0.5) for scale in run.model["bbox_head"]["anchor_generator"]["scales"]
     )

@@ -5,7 +5,7 @@ from mmengine.runner import Runner
 from safetensors.torch import load_file
 
 from mmhandfish.engine.runner import train
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 LAST_LAYERS = {
     "fcos": ("bbox_head.conv_cls.", "bbox_head.conv_reg.", "bbox_head.conv_centerness.", "bbox_head.scales."),

@@ -5,8 +5,8 @@ import torch
 from mmengine.hooks import Hook
 
 from mmhandfish.engine import runner
-from mmhandfish.errors import InputError
-from mmhandfish.models.run import Run
+from mmhandfish.runs.description import Run
+from mmhandfish.utils.errors import InputError
 
 
 class Recorder(Hook):

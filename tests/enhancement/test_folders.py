@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 from mmhandfish.cli.coral import app
 from mmhandfish.enhancement import enhance
 from mmhandfish.enhancement.folders import enhance_folder
-from mmhandfish.errors import InputError
-from mmhandfish.images import list_images, read_image, write_image
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.images import list_images, read_image, write_image
 
 PIXEL_SCALE = 33550  # a GeoTIFF tag
 

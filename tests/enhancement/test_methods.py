@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from mmhandfish.enhancement import METHODS, enhance
-from mmhandfish.errors import InputError
-from mmhandfish.images import read_image
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.images import read_image
 
 LITERAL = runpy.run_path(str(Path(__file__).with_name("literal.py")))
 each_method = pytest.mark.parametrize("method", METHODS)

@@ -12,8 +12,8 @@ from mmhandfish.enhancement import enhance
 from mmhandfish.enhancement.naturalness import brisque, fit_pristine, niqe
 from mmhandfish.enhancement.quality import measure, measure_folder
 from mmhandfish.enhancement.underwater import uciqe, uiqm
-from mmhandfish.errors import InputError
-from mmhandfish.images import write_image
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.images import write_image
 
 
 def noise(seed=0, blur=1):

@@ -10,8 +10,8 @@ from pycocotools.cocoeval import COCOeval
 from typer.testing import CliRunner
 
 from mmhandfish.cli import app
-from mmhandfish.errors import InputError
 from mmhandfish.evaluation import evaluate
+from mmhandfish.utils.errors import InputError
 
 A, B, C = [10, 10, 20, 20], [100, 100, 20, 20], [150, 20, 20, 20]
 
@@ -195,5 +195,5 @@ def test_the_command(example, tmp_path):
 
 
 def test_scanning_and_scoring_do_not_import_torch():
-    code = "import sys, mmhandfish.evaluation, mmhandfish.survey.scan, mmhandfish.survey.fuse; print(*sys.modules)"
+    code = "import sys, mmhandfish.evaluation, mmhandfish.survey.scan, mmhandfish.results.fuse; print(*sys.modules)"
     assert "torch" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -3,10 +3,10 @@ import pytest
 from typer.testing import CliRunner
 
 from mmhandfish.cli import app
-from mmhandfish.errors import InputError
 from mmhandfish.evaluation import evaluate
-from mmhandfish.evaluation.imageclef import read_run, write_run
-from mmhandfish.survey.reading import load_scan
+from mmhandfish.results.imageclef import read_run, write_run
+from mmhandfish.results.reading import load_scan
+from mmhandfish.utils.errors import InputError
 
 CLASSES = ("c_sponge", "soft coral")
 

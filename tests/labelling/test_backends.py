@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 import torch
 
-from mmhandfish.errors import InputError
 from mmhandfish.labelling.backends import HuggingFaceSam2, load_backend
 from mmhandfish.labelling.converter import DEFAULT_MODEL
 from mmhandfish.labelling.views import View, Window
+from mmhandfish.utils.errors import InputError
 
 ORANGE, WHITE = [90, 90, 210, 150], [210, 95, 260, 145]  # x1, y1, x2, y2 of two animals that touch
 WHOLE = Window(0, 0, 400, 300)

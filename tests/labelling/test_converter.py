@@ -9,11 +9,11 @@ from typer.testing import CliRunner
 
 from mmhandfish.annotations import load_annotations
 from mmhandfish.cli import app
-from mmhandfish.errors import InputError
-from mmhandfish.files import read_json, write_json
-from mmhandfish.images import write_image
 from mmhandfish.labelling import DATASET_CONVERTERS, SAMPointToBox, candidates
 from mmhandfish.labelling.quality import POOR_QUALITY
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import read_json, write_json
+from mmhandfish.utils.images import write_image
 
 ROWS = ["a.png,crab,80,60", "a.png,star,230,150", "b.png,crab,80,60"]
 PADDED = [[57, 38, 66, 44], [197, 117, 66, 66], [57, 38, 66, 44]]  # the drawn animals, and 5% a side

@@ -6,8 +6,8 @@ from mmengine.registry import init_default_scope
 from mmengine.structures import InstanceData
 
 import mmhandfish.modules  # noqa: F401
-from mmhandfish.config import CONFIGS, load_config
 from mmhandfish.models.mirrored import best_match, cut, supported
+from mmhandfish.utils.config import CONFIGS, load_config
 
 
 def found(*rows):

@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 from mmhandfish.detections import Detections
-from mmhandfish.files import write_json
-from mmhandfish.images import write_image
 from mmhandfish.labelling.candidates import Candidates
+from mmhandfish.results.folder import write_results
+from mmhandfish.results.frames import Frame
 from mmhandfish.review.server import address, http_server, listen
-from mmhandfish.survey.frames import Frame
-from mmhandfish.survey.results import write_results
+from mmhandfish.utils.files import write_json
+from mmhandfish.utils.images import write_image
 
 CLASSES = ["handfish", "urchin"]
 

@@ -1,12 +1,12 @@
 import pytest
 
 from mmhandfish.annotations import load_annotations
-from mmhandfish.errors import InputError
-from mmhandfish.files import read_json, write_json
 from mmhandfish.labelling import SAMPointToBox
 from mmhandfish.review import conversions
 from mmhandfish.review.conversions import ConversionReview
 from mmhandfish.review.jobs import open_review, review_app
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import read_json, write_json
 
 TRIANGLE = [10, 20, 70, 20, 10, 80]
 

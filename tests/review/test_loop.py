@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from mmhandfish.annotations import load_annotations
-from mmhandfish.errors import InputError
-from mmhandfish.files import write_json
 from mmhandfish.review.loop import reviewed_sets
 from mmhandfish.review.scans import ScanReview
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import write_json
 
 COLUMNS = ["image", "label", "x", "y", "x1", "y1", "x2", "y2"]
 

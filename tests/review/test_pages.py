@@ -3,12 +3,12 @@
 import pytest
 
 from mmhandfish.annotations import load_annotations
-from mmhandfish.errors import InputError
-from mmhandfish.files import read_json, write_json
 from mmhandfish.review.conversion_app import conversion_app
 from mmhandfish.review.conversions import ConversionReview
 from mmhandfish.review.jobs import open_review, review_app
 from mmhandfish.review.scans import ScanReview
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import read_json, write_json
 
 MARKUP = "<img src=x onerror=document.title=1>&amp;\"'"
 

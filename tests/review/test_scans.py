@@ -9,11 +9,11 @@ from contextlib import closing
 import pytest
 
 from mmhandfish.annotations import load_annotations
-from mmhandfish.errors import InputError
 from mmhandfish.review import ranking
 from mmhandfish.review.decisions import Decisions
 from mmhandfish.review.exports import write_exports
 from mmhandfish.review.scans import ScanReview
+from mmhandfish.utils.errors import InputError
 
 
 def verdicts(review):

@@ -5,13 +5,13 @@ import httpx
 import pytest
 from PIL import Image
 
-from mmhandfish.errors import InputError
-from mmhandfish.files import read_json, write_json
 from mmhandfish.review.conversion_app import conversion_app
 from mmhandfish.review.conversions import ConversionReview
 from mmhandfish.review.jobs import open_review, review_app
 from mmhandfish.review.scans import ScanReview
 from mmhandfish.review.server import listen
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import read_json, write_json
 
 
 def api(url):

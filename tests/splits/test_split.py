@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 
 from mmhandfish.annotations import load_annotations
 from mmhandfish.cli.split import app
-from mmhandfish.errors import InputError
 from mmhandfish.splits import balance, split_annotations
+from mmhandfish.utils.errors import InputError
 
 
 @pytest.fixture(autouse=True)

@@ -1,9 +1,9 @@
 import pytest
 
 from mmhandfish.annotations import load_annotations, read_positions
-from mmhandfish.errors import InputError
-from mmhandfish.images import list_images
 from mmhandfish.squidle import client
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.images import list_images
 
 EXPORT = "GET", "/api/annotation_set/1/export"
 

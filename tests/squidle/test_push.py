@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 POINT = "POST", "/api/point"
 

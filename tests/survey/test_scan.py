@@ -15,11 +15,13 @@ import numpy as np
 import pytest
 from generated_survey import MarkDetector, write_frame
 
-from mmhandfish.errors import InputError
-from mmhandfish.parallel import ahead
-from mmhandfish.survey import journal, results
-from mmhandfish.survey.scan import rank_and_size, scan
-from mmhandfish.view import View
+from mmhandfish.detections.view import FrameView
+from mmhandfish.results import folder as results
+from mmhandfish.survey import journal
+from mmhandfish.survey.scan import scan
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.parallel import ahead
+from mmhandfish.utils.ranks import rank_and_size
 
 
 def contents(out):
@@ -261,7 +263,7 @@ def test_a_file_name_that_is_not_utf8(tmp_path):
 def test_a_changed_altitude_rescans_that_frame_at_its_new_scale(survey, tmp_path, capsys):
     def scanned(rows):
         detector = MarkDetector()
-        detector.view = View(altitude=2.0)
+        detector.view = FrameView(altitude=2.0)
         (tmp_path / "p.csv").write_text("\n".join(["image,altitude", *rows]))
         scan(detector, survey, tmp_path / "out", positions=tmp_path / "p.csv")
         return detector.calls, json.loads((tmp_path / "out/detections.json").read_text())["annotations"]

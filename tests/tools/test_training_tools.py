@@ -11,7 +11,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from mmhandfish.images import image_size
+from mmhandfish.utils.images import image_size
 
 ROOT = Path(__file__).parents[2]
 STEMS = {"fcos": "configs/fcos/fcos_r50_fpn", "faster_rcnn": "configs/faster_rcnn/faster-rcnn_r50_fpn"}

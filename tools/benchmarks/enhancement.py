@@ -17,7 +17,7 @@ import cv2
 import numpy as np
 
 from mmhandfish.enhancement import enhance
-from mmhandfish.images import list_images, read_image
+from mmhandfish.utils.images import list_images, read_image
 
 LITERAL = Path(__file__).parents[2] / "tests" / "enhancement" / "literal.py"
 LARGE = 4032, 3024

@@ -25,14 +25,14 @@ from mmhandfish.annotations.model import BOX
 from mmhandfish.cli import run
 from mmhandfish.engine.fit import fit
 from mmhandfish.evaluation import Evaluation, evaluate
-from mmhandfish.files import read_json, write_json
-from mmhandfish.images import read_image, write_image
 from mmhandfish.labelling import SAMPointToBox
 from mmhandfish.labelling.outlines import box_ious
 from mmhandfish.review.loop import reviewed_sets
 from mmhandfish.review.scans import ScanReview
 from mmhandfish.survey.detector import load_detector
 from mmhandfish.survey.scan import scan
+from mmhandfish.utils.files import read_json, write_json
+from mmhandfish.utils.images import read_image, write_image
 
 DECISIONS = 200
 ON_THE_ANIMAL = 0.3  # IoU from which the simulated reviewer says yes; a lesser overlap is unsure

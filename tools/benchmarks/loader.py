@@ -15,9 +15,9 @@ from mmdet.registry import DATASETS
 from mmengine.registry import init_default_scope
 
 from mmhandfish.cli import run
-from mmhandfish.config import CONFIGS, load_config
-from mmhandfish.files import write_json
-from mmhandfish.images import list_images, read_image, write_image
+from mmhandfish.utils.config import CONFIGS, load_config
+from mmhandfish.utils.files import write_json
+from mmhandfish.utils.images import list_images, read_image, write_image
 
 SIZE, OUTPUT, ANIMALS = (4112, 3008), (1367, 1000), 6
 

@@ -21,10 +21,10 @@ from pycocotools.mask import iou
 
 from mmhandfish.annotations import Annotations, load_annotations
 from mmhandfish.cli import run
-from mmhandfish.files import read_json
-from mmhandfish.images import list_images, read_image, write_image
 from mmhandfish.labelling import SAMPointToBox
 from mmhandfish.labelling.quality import POOR_QUALITY
+from mmhandfish.utils.files import read_json
+from mmhandfish.utils.images import list_images, read_image, write_image
 
 OFFICIAL = Path(__file__).parents[2] / "tests" / "labelling" / "official.py"
 SETS = {"novel_200": "seafloor/novel_200", "fish": "fish/truth", "base": "seafloor/base"}

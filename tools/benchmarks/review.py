@@ -20,8 +20,8 @@ from statistics import median
 import httpx
 import numpy as np
 
-from mmhandfish.files import write_json
-from mmhandfish.images import image_size, list_images
+from mmhandfish.utils.files import write_json
+from mmhandfish.utils.images import image_size, list_images
 
 SIZES = 1_000, 100_000
 FRAMES, PAGE, ROUNDS, TURNS, ANIMALS = 1_000, 24, 5, 3, 8

@@ -20,8 +20,8 @@ from pathlib import Path
 import numpy as np
 
 from mmhandfish.detections import Detections, Detector
-from mmhandfish.images import write_image
 from mmhandfish.survey.scan import scan
+from mmhandfish.utils.images import write_image
 
 BOXES = 10
 PER_DIVE = 1000

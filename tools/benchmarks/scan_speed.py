@@ -21,10 +21,10 @@ import typer
 from mmengine.config import Config
 
 from mmhandfish.cli import run
-from mmhandfish.images import list_images, read_image, write_image
-from mmhandfish.models.run import WEIGHTS, Run
+from mmhandfish.runs.description import WEIGHTS, Run
 from mmhandfish.survey.detector import RunDetector, load_detector
 from mmhandfish.survey.scan import scan
+from mmhandfish.utils.images import list_images, read_image, write_image
 
 LARGE = 4112, 3008
 

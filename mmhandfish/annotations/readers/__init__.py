@@ -12,7 +12,7 @@ from mmhandfish.annotations.readers.imageclef import is_imageclef, read_imagecle
 from mmhandfish.annotations.readers.reading import Reading
 from mmhandfish.annotations.readers.tabular import LAYOUTS, missing_columns, read_tables
 from mmhandfish.annotations.readers.viame import is_viame, read_viame
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 DOCUMENTS = {"coco": ("images", read_coco), "ifdo": ("image-set-items", read_ifdo)}  # by a top-level key
 HEADERLESS = {"viame": (is_viame, read_viame), "imageclef": (is_imageclef, read_imageclef)}

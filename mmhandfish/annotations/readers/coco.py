@@ -7,7 +7,7 @@ import pandas as pd
 
 from mmhandfish.annotations.model import COCO_VERSION, POSITION
 from mmhandfish.annotations.readers.reading import Reading, record
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 FRAME_KEYS = ["width", "height", *POSITION]
 ROW_KEYS = {"image_id", "category_id", "bbox", "area", "segmentation", "score", "point", "point_id"}

@@ -8,8 +8,8 @@ import pandas as pd
 
 from mmhandfish.annotations.readers.reading import Reading
 from mmhandfish.annotations.tables import decode
-from mmhandfish.errors import InputError
-from mmhandfish.files import check_size
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import check_size
 
 COUNT_LINE = 5  # after the header and four corners
 

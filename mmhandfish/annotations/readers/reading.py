@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 
 @dataclass

@@ -14,7 +14,7 @@ from mmhandfish.annotations.numbers import not_numbers, to_numbers
 from mmhandfish.annotations.readers.reading import Reading
 from mmhandfish.annotations.readers.shapes import shape_columns
 from mmhandfish.annotations.tables import Aliases, Table, Utf8, as_text, find_columns
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 MAX_COORDINATE = 20_000
 

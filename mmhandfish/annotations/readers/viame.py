@@ -12,7 +12,7 @@ import pandas as pd
 from mmhandfish.annotations.model import BOX
 from mmhandfish.annotations.readers.reading import Reading
 from mmhandfish.annotations.tables import HEAD
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 # An id, an image, then the frame, four edges, confidence and length. The group is the separator.
 ROW = re.compile(r'(?:^|\r)[ "]*\d+[ "]*([,;\t]).*?(?:\1[ "]*-?\d+(?:[.,]\d+)?(?:[eE]-?\d+)?[ "]*){7}', re.MULTILINE)

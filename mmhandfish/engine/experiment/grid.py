@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
-from mmhandfish.errors import InputError
+from mmhandfish.utils.errors import InputError
 
 # The paper's copy-paste settings by name: what is pasted of the novel and of the base animals.
 MASKS = {

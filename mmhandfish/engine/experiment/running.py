@@ -21,10 +21,10 @@ from mmhandfish.engine.experiment.table import write_table
 from mmhandfish.engine.progress_hook import ProgressHook
 from mmhandfish.engine.recipes import Recipe, adapt, options_for
 from mmhandfish.engine.stages import stage_key, train_stage
-from mmhandfish.errors import InputError
-from mmhandfish.files import fingerprint, read_json, write_json
 from mmhandfish.labelling import SAMPointToBox
-from mmhandfish.models.run import DESCRIPTION, WEIGHTS
+from mmhandfish.runs.description import DESCRIPTION, WEIGHTS
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import fingerprint, read_json, write_json
 
 RESULT_VERSION = 1
 

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from mmhandfish.engine.experiment.grid import MASKS, Grid
-from mmhandfish.files import atomic, write_text
+from mmhandfish.utils.files import atomic, write_text
 
 AXES = ["pretrained", "masks", "recipe", "size"]
 # Doig et al., Table I: AP50 on their handfish test set, mean and deviation of five runs, in the order of `Grid`.

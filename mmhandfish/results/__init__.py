@@ -1,0 +1,1 @@
+"""The results folder: writing, reading, sightings, the report and fusing."""

@@ -1,0 +1,1 @@
+"""Running one network: in PyTorch or OpenVINO, whole or in tiles."""

@@ -1,0 +1,1 @@
+"""Files, images, devices, progress and errors: what every other package builds on."""
