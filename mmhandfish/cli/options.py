@@ -1,4 +1,4 @@
-"""Options that every command which takes annotations shares."""
+"""The arguments and options that several commands share."""
 
 from pathlib import Path
 from typing import Annotated
@@ -14,8 +14,7 @@ Format = Annotated[
     typer.Option(
         "--format",
         metavar="NAME",
-        help="Override the recognised format: squidle, coralnet, cpce, biigle, transectmeasure, viame, ifdo, "
-        "imageclef, coco, table (pixels) or fractions (a table in fractions of the image).",
+        help="The annotations' format, such as coco or table, if it is not recognised. An unknown name lists them all.",
     ),
 ]
 Labels = Annotated[
@@ -26,5 +25,14 @@ Labels = Annotated[
         metavar="RULE",
         help="Keep a label or everything under a parent (Echinus), or merge and rename (urchin=Echinus,Diadema). "
         "Can be repeated. Default: every label.",
+    ),
+]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Also replace files that mmhandfish did not make, or that you have changed.")
+]
+Device = Annotated[
+    str | None,
+    typer.Option(
+        "--device", metavar="NAME", help="cpu, cuda, cuda:N or mps (Apple; untested). Default: a GPU, if there is one."
     ),
 ]
