@@ -1,54 +1,17 @@
 """The images that a source names: which they are, where they are stored and how large they are."""
 
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from mmhandfish.annotations.columns import FRAMES, SIZE, with_columns
 from mmhandfish.annotations.matching import REFERENCE, as_path, match_images
-from mmhandfish.annotations.numbers import not_numbers, to_numbers
+from mmhandfish.annotations.numbers import not_numbers
 from mmhandfish.annotations.sizes import image_sizes
-from mmhandfish.annotations.tables import as_text, blank_text, run_starts
+from mmhandfish.annotations.tables import as_text, run_starts
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.images import list_images
-
-SIZE = ["width", "height"]
-TEXT = {*REFERENCE, "label", "lineage", "problem", "time", "date"}
-OBJECTS = {"outline", "extra", "point_id"}
-LIMITS = {"lat": 90, "lon": 360, "depth": 11_000}  # Larger values are no position.
-
-
-def with_columns(table: pd.DataFrame, names: list[str], source: Path) -> pd.DataFrame:
-    """Exactly these columns. Where missing, text is "", objects are None and numbers are NaN."""
-    table = table.reset_index(drop=True)
-
-    @cache
-    def absent(dtype: str) -> pd.Series:  # shared by the columns, until one of them is written to
-        if dtype == "str":
-            return pd.Series(blank_text(len(table)))
-        values = np.full(len(table), {"object": None, "float": np.nan, "int": 0}[dtype])
-        return pd.Series(values, dtype=dtype, copy=False)
-
-    columns = {}
-    for name in names:
-        if name not in table:
-            columns[name] = absent(
-                "str" if name in TEXT else "object" if name in OBJECTS else "int" if name == "row" else "float"
-            )
-        elif name in TEXT:
-            columns[name] = table[name].fillna("") if table[name].dtype == "str" else as_text(table[name])
-        elif name in ("row", "point_id"):
-            columns[name] = table[name]
-        elif name in OBJECTS:
-            columns[name] = table[name].astype(object).where(table[name].notna(), None)
-        else:
-            values = table[name]
-            if not pd.api.types.is_numeric_dtype(values):
-                text = table[["row"]].assign(**{name: as_text(values)})
-                values = to_numbers(text, [name], source, LIMITS.get(name, 0))[name]
-            columns[name] = values.astype(float).mask(values.abs() > LIMITS.get(name, 1e12))
-    return pd.DataFrame(columns, copy=False)
 
 
 def distinct_frames(rows: pd.DataFrame, listed: pd.DataFrame | None, source: Path) -> tuple[pd.DataFrame, np.ndarray]:
@@ -56,7 +19,7 @@ def distinct_frames(rows: pd.DataFrame, listed: pd.DataFrame | None, source: Pat
 
     An image's `typo` says which part of its position is no number, and so is missing.
     """
-    names = ["row", *REFERENCE, *SIZE, "lat", "lon", "depth", "altitude", "time", "date", "extra"]
+    names = list(dict.fromkeys(["row", *REFERENCE, *FRAMES, "date"]))
     if listed is not None:
         frames = pd.concat([listed, pd.DataFrame({"row": [0], "image": [""]})])
         frames = frames.astype({"image": "str"}).drop_duplicates("image")

@@ -6,25 +6,25 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mmhandfish.annotations.frames import SIZE, distinct_frames, locate, with_columns
-from mmhandfish.annotations.model import BOX, POSITION, Annotations
+from mmhandfish.annotations.columns import ROWS, SIZE, frame_table, with_columns
+from mmhandfish.annotations.frames import distinct_frames, locate
+from mmhandfish.annotations.model import Annotations
 from mmhandfish.annotations.pixels import complete_shapes, scale, wrong_units
 from mmhandfish.annotations.readers import read_source
 from mmhandfish.annotations.readers.reading import Reading
 from mmhandfish.utils.progress import say
 
-ROWS = ["row", "point_id", "image", "label", "x", "y", *BOX, "outline", "score", "lineage", "extra"]
 SEAFLOOR = r"(?i)(?:^|>) *(?:physical|abiotic|substrate|sand|mud|silt|rock|rubble) *(?:>|$)"
 
 
 def load_annotations(
-    path: Path, images: Path | None = None, *, format: str | None = None, labels: Sequence[str] = ()
+    path: Path | str, images: Path | str | None = None, *, format: str | None = None, labels: Sequence[str] = ()
 ) -> Annotations:
     """Read `path`, match its rows to the files under `images`, and apply the label rules of `Annotations.select`.
 
     Rows that cannot be used are listed in `skipped`. Input that could be read in two ways raises `InputError`.
     """
-    path, images = Path(path), images and Path(images)
+    path, images = Path(path), Path(images) if images else None
     reading = read_source(path, format)
     if images is None and reading.format == "cpce":
         images = path if path.is_dir() else path.parent
@@ -86,14 +86,10 @@ def _resolve(reading: Reading, source: Path, images: Path | None) -> Annotations
         shown[frame_of[~usable & (placed | rows["label"].isin(classes).to_numpy())]] = False
         shown[frame_of[usable]] = True
     missing = frames["image"][~readable & ~unnamed].unique().tolist()
-    frames = frames.assign(image=names, **pd.DataFrame(size, columns=SIZE).round().astype("Int64"))[shown]
-    frames = frames.drop_duplicates("image").set_index("image")[[*SIZE, *POSITION, "extra"]]
-    frames[["time", "deployment"]] = frames[["time", "deployment"]].replace("", np.nan)
-    exhaustive = not _is_sample(rows, frame_of[placed]) if reading.exhaustive is None else reading.exhaustive
+    sampled = _is_sample(rows, frame_of[placed]) if reading.sampled is None else reading.sampled
+    frames = frame_table(frames.assign(image=names, width=size[:, 0], height=size[:, 1])[shown], not sampled)
     skipped = verdicts.skipped(rows["row"])
-    return Annotations(
-        source, reading.format, images, kept, frames, skipped, classes, exhaustive, missing, reading.info
-    )
+    return Annotations(source, reading.format, images, kept, frames, skipped, classes, sampled, missing, reading.info)
 
 
 def _point_ids(rows: pd.DataFrame) -> pd.Series:

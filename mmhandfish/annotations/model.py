@@ -1,20 +1,22 @@
 """The one model that every format is read into."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
 import pandas as pd
 
-from mmhandfish.annotations.geometry import outline_area
+from mmhandfish.annotations.coco import COCO_VERSION, coco_file
+from mmhandfish.annotations.columns import BOX, FRAMES, POSITION, ROWS, frame_table, with_columns
 from mmhandfish.annotations.labels import label_paths, rename_labels
+from mmhandfish.annotations.pixels import complete_shapes
 from mmhandfish.annotations.tables import without_formulas
 from mmhandfish.utils.errors import InputError
 
-BOX = ["x1", "y1", "x2", "y2"]
-POSITION = ["lat", "lon", "depth", "altitude", "time", "deployment"]
-COCO_VERSION = 1  # of the keys that we add to COCO files
+__all__ = ["BOX", "COCO_VERSION", "POSITION", "Annotations"]
+Records = pd.DataFrame | Iterable[Mapping[str, Any]]
 
 
 @dataclass
@@ -29,8 +31,9 @@ class Annotations:
             `extra` is None or a dict of further COCO keys.
         frames: Indexed by `image`, with or without annotations: `width`, `height`, `lat`, `lon`, `depth`, `altitude`,
             `time` (text, as in the source), `deployment` and `extra`. What the source does not give is missing.
+            `finished` is True if every animal in the frame is marked, so that the rest of it is background.
         skipped: `row` and `reason` for each row that could not be used.
-        exhaustive: False for random-point surveys, in which an unmarked animal is no evidence of background.
+        sampled: True for random-point surveys, whose points were not aimed at animals and also label bare seafloor.
         missing: The images that the source names and that are not under `images`.
         info: A COCO source's `info`.
     """
@@ -42,9 +45,55 @@ class Annotations:
     frames: pd.DataFrame
     skipped: pd.DataFrame
     classes: list[str]
-    exhaustive: bool = True
+    sampled: bool = False
     missing: list[str] = field(default_factory=list)
     info: dict[str, Any] = field(default_factory=dict)
+    exhaustive: bool = True  # whether every frame is `finished`
+
+    @classmethod
+    def from_rows(
+        cls,
+        rows: Records,
+        frames: Records = (),
+        *,
+        source: Path | str = "annotations",
+        images: Path | str | None = None,
+        classes: Sequence[str] = (),
+        finished: bool = True,
+        info: Mapping[str, Any] | None = None,
+    ) -> "Annotations":
+        """Annotations from plain records or tables, in pixels. No file is opened.
+
+            Annotations.from_rows([{"image": "a.jpg", "label": "ray", "x": 5, "y": 6}], [{"image": "empty.jpg"}])
+
+        Args:
+            rows: `image`, `label`, and a point, box or outline, with any other columns of `Annotations.rows`.
+            frames: `image`, with any columns of `Annotations.frames`. Frames that only `rows` name are added.
+            source: What messages call the annotations.
+            classes: The first classes, in order. Other labels of `rows` follow.
+            finished: For the frames that do not say.
+        """
+        source, given = Path(source), pd.DataFrame(rows)
+        numbers = np.arange(1, len(given) + 1)
+        table = with_columns(given.assign(**{name: given.get(name, numbers) for name in ROWS[:2]}), ROWS, source)
+        complete_shapes(table, np.full((len(table), 2), np.inf), np.ones(len(table), bool))
+        placed = table[["x", "y"]].notna().all(axis=1)
+        listed = pd.concat([pd.DataFrame(frames), table[["image"]].drop_duplicates()]).assign(row=0)
+        return cls(
+            source,
+            "table",
+            Path(images) if images else None,
+            table[placed].reset_index(drop=True),
+            frame_table(with_columns(listed, ["image", *FRAMES], source), finished),
+            table.loc[~placed, ["row"]].assign(reason="no point, and no box or outline with an area"),
+            list(dict.fromkeys([*classes, *sorted(table["label"].unique())])),
+            info=dict(info or {}),
+        )
+
+    def __post_init__(self) -> None:
+        if "finished" not in self.frames:
+            self.frames = self.frames.assign(finished=self.exhaustive)
+        self.exhaustive = self.exhaustive and not self.sampled and bool(self.frames["finished"].all())
 
     def select(self, labels: Sequence[str]) -> "Annotations":
         """Keep, merge and rename labels by rules such as "Echinus" or "urchin=Echinus,Diadema". All frames stay."""
@@ -75,36 +124,19 @@ class Annotations:
 
     def to_coco(self) -> dict[str, Any]:
         """A full COCO file. A bare point gets a box of no size, and reads back as a bare point."""
-        images = [
-            {"id": number, **frame.pop("extra", {}), "file_name": name, **frame}
-            for number, (name, frame) in enumerate(zip(self.frames.index, _records(self.frames), strict=True), 1)
-        ]
-        _renumber_if_repeated(images)
-        image_ids = {image["file_name"]: image["id"] for image in images}
-        category_ids = {name: number for number, name in enumerate(self.classes, 1)}
-        annotations = [
-            {"id": number, **_annotation(row), "image_id": image_ids[row["image"]]}
-            | {"category_id": category_ids[row["label"]]}
-            for number, row in enumerate(_records(self.rows), 1)
-        ]
-        _renumber_if_repeated(annotations)
-        parents = self._supercategories()
-        return {
-            "info": self.info | {"mmhandfish_format": COCO_VERSION, "exhaustive": self.exhaustive},
-            "images": images,
-            "annotations": annotations,
-            "categories": [{"id": n, "name": name, **parents.get(name, {})} for name, n in category_ids.items()],
-        }
-
-    def _supercategories(self) -> dict[str, dict[str, str]]:
-        """The parent of each class whose rows all have the same one."""
-        pairs = self.rows.reindex(columns=["label", "lineage"]).fillna("").drop_duplicates().to_numpy()
-        parents: dict[str, set[str]] = {}
-        for label, lineage in pairs:
-            parents.setdefault(label, set()).add(lineage.rpartition(">")[0].strip())
-        return {
-            label: {"supercategory": min(names)} for label, names in parents.items() if len(names) == 1 and min(names)
-        }
+        exhaustive = self.exhaustive
+        info = self.info | {"exhaustive": exhaustive} | ({} if exhaustive or self.sampled else {"sample_points": False})
+        frames = self.frames.reset_index(names="image")
+        frames["finished"] = frames["finished"].astype(object).mask(frames["finished"] == exhaustive)
+        coco = coco_file(_records(frames), _records(self.rows), self.classes, info)
+        coco |= {"images": list(coco["images"]), "annotations": list(coco["annotations"])}
+        above = self.rows["lineage"].fillna("").str.replace(r"\s*>?[^>]*$", "", regex=True)
+        parents = above.groupby(self.rows["label"])
+        shared = parents.first()[parents.nunique() == 1].to_dict()
+        for category in coco["categories"]:
+            if shared.get(category["name"]):
+                category["supercategory"] = shared[category["name"]]
+        return coco
 
     def write_points(self, file: TextIO) -> None:
         """CSV of image, label, x, y."""
@@ -120,8 +152,10 @@ class Annotations:
         parents = self.rows.groupby("label")["lineage"].nunique()
         for name, count in parents[parents > 1].items():
             lines.append(f"'{name}' covers {count} places in the hierarchy; a rule that names a parent separates them.")
-        if not self.exhaustive:
+        if self.sampled:
             lines.append("These are sample points: unmarked animals may be present.")
+        elif unfinished := (~self.frames["finished"]).sum():
+            lines.append(f"{unfinished} images are not marked as finished: unmarked animals may be present in them.")
         if self.missing:
             lines.append(f"{len(self.missing)} images not found under {self.images}: {_some(self.missing)}")
         for reason, numbers in self.skipped.groupby("reason", sort=False)["row"]:
@@ -134,25 +168,10 @@ def _some(values: Sequence[object], most: int = 8) -> str:
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """Each row as plain Python values, without the missing ones."""
-    columns = [table[name].to_numpy(object, na_value=None).tolist() for name in table]
-    names = list(table)
-    return [{k: v for k, v in zip(names, row, strict=True) if v is not None} for row in zip(*columns, strict=True)]
-
-
-def _annotation(row: dict[str, Any]) -> dict[str, Any]:
-    x, y = row["x"], row["y"]
-    x1, y1, x2, y2 = (row[name] for name in BOX) if "x1" in row else (x, y, x, y)
-    width, height = round(x2 - x1, 6), round(y2 - y1, 6)
-    record = {"iscrowd": 0, **row.get("extra", {}), "bbox": [x1, y1, width, height], "area": round(width * height, 6)}
-    if "outline" in row:
-        record |= {"segmentation": row["outline"], "area": outline_area(row["outline"])}
-    if "score" in row:
-        record["score"] = row["score"]
-    return record | {"point": [x, y], "point_id": row["point_id"]}
-
-
-def _renumber_if_repeated(records: list[dict[str, Any]]) -> None:
-    if len({record["id"] for record in records}) < len(records):
+    """Each row as plain Python values, without the missing ones. If COCO ids would repeat, all are new."""
+    names, columns = list(table), [table[name].to_numpy(object, na_value=None).tolist() for name in table]
+    records = [{k: v for k, v in zip(names, row, strict=True) if v is not None} for row in zip(*columns, strict=True)]
+    if len({record.get("extra", {}).get("id", number) for number, record in enumerate(records, 1)}) < len(records):
         for number, record in enumerate(records, 1):
-            record["id"] = number
+            record["extra"] = record.get("extra", {}) | {"id": number}
+    return records

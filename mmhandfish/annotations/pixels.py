@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mmhandfish.annotations.columns import BOX
 from mmhandfish.annotations.geometry import clip_outline, inner_point, outline_box
-from mmhandfish.annotations.model import BOX
 from mmhandfish.utils.errors import InputError
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mmhandfish.annotations.columns import POSITION
 from mmhandfish.annotations.containers import open_document, open_texts
 from mmhandfish.annotations.frames import distinct_frames
 from mmhandfish.annotations.matching import match_images
-from mmhandfish.annotations.model import POSITION
 from mmhandfish.annotations.readers.tabular import FRAME
 from mmhandfish.annotations.tables import Table, find_columns
 from mmhandfish.utils.errors import InputError

@@ -5,17 +5,19 @@ from typing import Any
 
 import pandas as pd
 
-from mmhandfish.annotations.model import COCO_VERSION, POSITION
+from mmhandfish.annotations.coco import COCO_VERSION
+from mmhandfish.annotations.columns import POSITION
 from mmhandfish.annotations.readers.reading import Reading, record
 from mmhandfish.utils.errors import InputError
 
-FRAME_KEYS = ["width", "height", *POSITION]
+FRAME_KEYS = ["width", "height", *POSITION, "finished"]
 ROW_KEYS = {"image_id", "category_id", "bbox", "area", "segmentation", "score", "point", "point_id"}
 
 
 def read_coco(path: Path, coco: dict[str, Any]) -> Reading:
     with record(path, "the COCO file"):
         info = coco["info"] if isinstance(coco.get("info"), dict) else {}
+        exhaustive = bool(info.get("exhaustive", True))
         newer = info.get("mmhandfish_format", COCO_VERSION) > COCO_VERSION
         images, annotations = list(coco["images"]), list(coco.get("annotations") or [])
     if newer:
@@ -26,7 +28,7 @@ def read_coco(path: Path, coco: dict[str, Any]) -> Reading:
     frames: dict[str, dict[str, Any]] = {}
     for number, image in enumerate(images, 1):
         with record(path, f"image {number}"):
-            frame = {"row": number, "image": str(image["file_name"]), **_frame(image)}
+            frame = {"row": number, "image": str(image["file_name"]), "finished": exhaustive, **_frame(image)}
             if frames.setdefault(str(image["id"]), frame)["image"] != frame["image"]:
                 raise ValueError(f"another image has its id, {image['id']}")
 
@@ -41,7 +43,7 @@ def read_coco(path: Path, coco: dict[str, Any]) -> Reading:
         "coco",
         pd.DataFrame(rows),
         pd.DataFrame(frames.values()),
-        exhaustive=bool(info.get("exhaustive", True)),
+        sampled=bool(info.pop("sample_points", not exhaustive)),
         classes=list(dict.fromkeys(category["label"] for category in categories.values() if category["label"])),
         info=info,
     )

@@ -21,7 +21,7 @@ def read_cpce(path: Path) -> Reading:
     if not files:
         raise InputError(f"{path}: a folder without CPCe files (.cpc); give the annotation file itself")
     rows = pd.DataFrame([row for file in files for row in _points(file, folder)])
-    return Reading("cpce", rows.assign(row=rows.index + 1), units="stated", exhaustive=False)
+    return Reading("cpce", rows.assign(row=rows.index + 1), units="stated", sampled=True)
 
 
 def _points(path: Path, folder: Path) -> list[dict[str, Any]]:

@@ -30,7 +30,7 @@ def read_ifdo(path: Path, document: dict[str, Any]) -> Reading:
                 for key, score in (labels or {"": None}).items():  # Annotators who agree count once.
                     label = own_names.get(key) or names.get(key, key)
                     rows.append({"row": len(rows) + 1, "image": image, "label": label, "score": score, **shape})
-    return Reading("ifdo", pd.DataFrame(rows), pd.DataFrame(frames), exhaustive=None)
+    return Reading("ifdo", pd.DataFrame(rows), pd.DataFrame(frames), sampled=None)
 
 
 def _label_names(fields: dict[str, Any]) -> dict[str, str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from mmhandfish.annotations.model import BOX
+from mmhandfish.annotations.columns import BOX
 from mmhandfish.annotations.readers.reading import Reading
 from mmhandfish.annotations.tables import HEAD
 

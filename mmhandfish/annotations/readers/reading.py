@@ -21,7 +21,7 @@ class Reading:
             row cannot be used.
         frames: Images that the source lists apart from its rows: `row`, `image` and columns of `Annotations.frames`.
         units: "fractions" of the image, or "stated" if the image spans the source's own `width` and `height`.
-        exhaustive: None if the format is used for both kinds of survey.
+        sampled: Whether these are sample points; None if the format is used for both kinds of survey.
         classes: The source's own list, if it has one.
     """
 
@@ -29,7 +29,7 @@ class Reading:
     rows: pd.DataFrame
     frames: pd.DataFrame | None = None
     units: Literal["pixels", "fractions", "stated"] = "pixels"
-    exhaustive: bool | None = True
+    sampled: bool | None = False
     classes: list[str] | None = None
     info: dict[str, Any] = field(default_factory=dict)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from mmhandfish.annotations.model import BOX
+from mmhandfish.annotations.columns import BOX
 
 
 def shape_columns(shape: str, coordinates: Any) -> dict[str, Any]:

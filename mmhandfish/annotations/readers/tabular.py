@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mmhandfish.annotations.model import BOX
+from mmhandfish.annotations.columns import BOX
 from mmhandfish.annotations.numbers import not_numbers, to_numbers
 from mmhandfish.annotations.readers.reading import Reading
 from mmhandfish.annotations.readers.shapes import shape_columns
@@ -98,13 +98,13 @@ def _squidle(rows: pd.DataFrame, path: Path) -> Reading:
             except (ValueError, TypeError):
                 broken[i] = True
     _flag(rows, pd.Series(broken), "the polygon is not a list of x, y pairs")
-    return Reading("squidle", rows.assign(outline=outlines), units="fractions", exhaustive=None)
+    return Reading("squidle", rows.assign(outline=outlines), units="fractions", sampled=None)
 
 
 def _coralnet(rows: pd.DataFrame, path: Path) -> Reading:
     if "annotator" in rows:
         _flag(rows, rows["annotator"].str.lower() == "robot", "an unconfirmed label from CoralNet's robot")
-    return Reading("coralnet", rows, exhaustive=False)
+    return Reading("coralnet", rows, sampled=True)
 
 
 def _transectmeasure(rows: pd.DataFrame, path: Path) -> Reading:
@@ -115,7 +115,7 @@ def _transectmeasure(rows: pd.DataFrame, path: Path) -> Reading:
     label = levels[0]
     for level in levels[1:]:
         label = label.mask(level != "", label + " > " + level).str.removeprefix(" > ")
-    return Reading("transectmeasure", rows.assign(label=label, lineage=label), exhaustive=False)
+    return Reading("transectmeasure", rows.assign(label=label, lineage=label), sampled=True)
 
 
 def _biigle(rows: pd.DataFrame, path: Path) -> Reading:
@@ -126,7 +126,7 @@ def _biigle(rows: pd.DataFrame, path: Path) -> Reading:
         attributes = {text: _json(text) for text in rows["attributes"].unique()}
         for name in ("width", "height"):
             rows[name] = rows["attributes"].map({k: v.get(name) for k, v in attributes.items() if isinstance(v, dict)})
-    return Reading("biigle", rows.join(shapes), exhaustive=None)
+    return Reading("biigle", rows.join(shapes), sampled=None)
 
 
 def _plain(rows: pd.DataFrame, path: Path) -> Reading:
@@ -138,11 +138,11 @@ def _plain(rows: pd.DataFrame, path: Path) -> Reading:
     }
     if any(typed != label for typed, label in labels.items()):
         rows["label"] = rows["label"].map(labels)
-    return Reading("table", rows, exhaustive=None)
+    return Reading("table", rows, sampled=None)
 
 
 def _fractions(rows: pd.DataFrame, path: Path) -> Reading:
-    return Reading("fractions", _plain(rows, path).rows, units="fractions", exhaustive=None)
+    return Reading("fractions", _plain(rows, path).rows, units="fractions", sampled=None)
 
 
 @dataclass

@@ -1,0 +1,50 @@
+"""The columns of `Annotations.rows` and `Annotations.frames`, and their types."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mmhandfish.annotations.numbers import to_numbers
+from mmhandfish.annotations.tables import as_text
+
+BOX = ["x1", "y1", "x2", "y2"]
+SIZE = ["width", "height"]
+POSITION = ["lat", "lon", "depth", "altitude", "time", "deployment"]
+ROWS = ["row", "point_id", "image", "label", "x", "y", *BOX, "outline", "score", "lineage", "extra"]
+FRAMES = [*SIZE, *POSITION, "finished", "extra"]
+
+TEXT = {"image", "url", "deployment", "label", "lineage", "problem", "time", "date"}
+OBJECTS = {"outline", "extra", "point_id", "finished"}
+LIMITS = {"lat": 90, "lon": 360, "depth": 11_000}  # Larger values are no position.
+
+
+def with_columns(table: pd.DataFrame, names: list[str], source: Path) -> pd.DataFrame:
+    """The table with exactly these columns. Where missing, text is "", objects are None and numbers are NaN."""
+    table = table.reset_index(drop=True)
+    return pd.DataFrame({name: _column(table, name, source) for name in names}, table.index, copy=False)
+
+
+def _column(table: pd.DataFrame, name: str, source: Path) -> pd.Series:
+    if name not in table:
+        if name in OBJECTS:
+            return pd.Series(np.full(len(table), None), dtype=object)
+        return pd.Series("" if name in TEXT else 0 if name == "row" else np.nan, table.index)
+    values = table[name]
+    if name in ("row", "point_id"):
+        return values
+    if name in TEXT:
+        return values.fillna("") if values.dtype == "str" else as_text(values)
+    if name in OBJECTS:
+        return values.astype(object).where(values.notna(), None)
+    if not pd.api.types.is_numeric_dtype(values):
+        values = to_numbers(table[["row"]].assign(**{name: as_text(values)}), [name], source, LIMITS.get(name, 0))[name]
+    return values.astype(float).mask(values.abs() > LIMITS.get(name, 1e12))
+
+
+def frame_table(frames: pd.DataFrame, finished: bool) -> pd.DataFrame:
+    """`Annotations.frames`, from the result of `with_columns`. Frames that do not say are `finished` or not."""
+    frames = frames.drop_duplicates("image").set_index("image")[FRAMES]
+    frames[SIZE] = frames[SIZE].round().astype("Int64")
+    frames[["time", "deployment"]] = frames[["time", "deployment"]].replace("", np.nan)
+    return frames.assign(finished=frames["finished"].fillna(finished).astype(bool))
