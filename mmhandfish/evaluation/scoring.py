@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from mmhandfish.annotations import Annotations, load_annotations
+from mmhandfish.annotations.groups import frame_groups
 from mmhandfish.evaluation import effort, metrics
-from mmhandfish.evaluation.groups import frame_groups
 from mmhandfish.evaluation.pairing import Pairing, pair
 from mmhandfish.evaluation.result import Evaluation
 from mmhandfish.results.imageclef import read_run
@@ -70,7 +70,7 @@ def evaluate(
         empty_frames=int((animals == 0).sum()),
         overall=overall,
         classes=classes,
-        groups=list(_group_scores(pairing, frame_groups(annotations, by), threshold)) if by else [],
+        groups=list(_group_scores(pairing, frame_groups(annotations.frames, by), threshold)) if by else [],
         sweep=sweep,
         effort=effort.review_effort(animals, best, survey_frames, prevalence),
         projection=effort.project(animals, best, survey_frames, prevalence),

@@ -1,11 +1,10 @@
-"""Which region or deployment each frame belongs to."""
+"""Which dive or region each frame belongs to."""
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from mmhandfish.annotations import Annotations
 from mmhandfish.annotations.matching import match_images
 from mmhandfish.annotations.tables import Table, decode, find_columns
 from mmhandfish.utils.errors import InputError
@@ -18,23 +17,33 @@ COLUMNS = {
 UNGROUPED = "(none)"
 
 
-def frame_groups(truth: Annotations, by: str | Path) -> np.ndarray:
-    """A name for each of the truth's frames. `by` is "deployment", "folder", or a table of image and region."""
-    names = truth.frames.index
+def frame_groups(frames: pd.DataFrame, by: str | Path) -> np.ndarray:
+    """The name of each frame's group.
+
+    Args:
+        frames: Indexed by the frames' names, with or without a column `deployment`.
+        by: "deployment", "folder", a table of image and region, or "dive", which is a frame's deployment, else its
+            video, else its folder.
+    """
+    names = frames.index.tolist()
+    deployments = frames["deployment"].fillna("").tolist() if "deployment" in frames else [""] * len(names)
     if by == "deployment":
-        groups = truth.frames["deployment"].fillna("").tolist()
+        groups = deployments
     elif by == "folder":
         groups = [name.rpartition("/")[0] for name in names]
+    elif by == "dive":
+        sources = [name.rpartition("#t=")[0] or name.rpartition("/")[0] for name in names]
+        groups = [deployment or source for deployment, source in zip(deployments, sources, strict=True)]
     elif Path(by).is_file():
         groups = _from_table(Path(by), names)
     else:
-        raise InputError(f"--by {by}: expected 'deployment', 'folder' or a table of image and region")
-    if not any(groups):
-        raise InputError(f"--by {by}: this puts none of the frames of {truth.source} in a group")
-    return np.array([group or UNGROUPED for group in groups])
+        raise InputError(f"--by {by}: expected 'dive', 'deployment', 'folder' or a table of image and region")
+    if by not in ("dive", "folder") and not any(groups):
+        raise InputError(f"--by {by}: this puts none of the frames in a group")
+    return np.array([str(group or UNGROUPED) for group in groups])
 
 
-def _from_table(path: Path, names: pd.Index) -> list[str]:
+def _from_table(path: Path, names: list[str]) -> list[str]:
     table = Table.find(
         path, decode(check_size(path).read_bytes()), lambda headings: len(find_columns(headings, COLUMNS)) == 2
     )
@@ -43,7 +52,7 @@ def _from_table(path: Path, names: pd.Index) -> list[str]:
     rows = table.read(COLUMNS).fillna("").assign(url="", deployment="")
     rows["group"] = rows["group"].groupby(rows["group"].str.casefold()).transform("first")  # Reef and reef
     groups: dict[str, str] = {}
-    for row, name, group in zip(rows["row"], match_images(rows, names.tolist(), path), rows["group"], strict=True):
+    for row, name, group in zip(rows["row"], match_images(rows, names, path), rows["group"], strict=True):
         if name and group and groups.setdefault(name, group) != group:
             raise InputError(f"{path}: row {row}: {name} is in both {groups[name]} and {group}")
     return [groups.get(name, "") for name in names]
