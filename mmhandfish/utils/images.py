@@ -1,10 +1,16 @@
-"""The one way to find, measure, read and write an image.
+"""The one way to find, measure, identify, read and write a frame: a still, or `clip.mp4#t=12.480` in a video.
 
-Coordinates everywhere refer to the pixels as the file stores them. EXIF orientation is never applied.
+Coordinates everywhere refer to a still's pixels as the file stores them: EXIF orientation is never applied.
 """
 
+import hashlib
+import math
 import os
+from collections import Counter
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
@@ -12,34 +18,136 @@ from PIL import Image
 from PIL.ExifTags import Base
 
 from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.files import atomic, check_size
+from mmhandfish.utils.files import atomic, check_size, fingerprint
+from mmhandfish.utils.listing import Listing, find_files
+from mmhandfish.utils.names import VIDEO_SUFFIXES, frame_name, is_video, locate
+from mmhandfish.utils.progress import say
+from mmhandfish.utils.sensor import PATTERNS, bits_used, grey_to_colour, to_8_bits
+from mmhandfish.utils.video import open_video
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+EVERY = 0.5  # s between the frames taken from a video, by default
 MAX_PIXELS = 80_000_000
 MAX_BYTES = 10**9
 REDUCED = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
+AS_STORED = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
 TIFF_FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # orientation: the flip that, before any transposing, undoes it
+BLOCK = 2**15  # bytes
+DEPTH_SAMPLE = 9  # stills that tell their folder's bit depth
 
 
-def list_images(folder: Path) -> list[str]:
-    """Sorted POSIX paths, relative to `folder`, of the images below it. Hidden files and folders are left out."""
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder")
-    found = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
-        found += [prefix + name for name in names if name.lower().endswith(SUFFIXES) and not name.startswith(".")]
-    return sorted(found)
+def find_frames(folder: Path, every: float = EVERY) -> Listing:
+    """The names of the stills below `folder`, and of a frame `every` so many seconds of each video, in order."""
+    files, left_out = find_files(folder, SUFFIXES + VIDEO_SUFFIXES)
+    names, damaged = frames_of(folder, files, every)
+    return Listing(names, left_out | damaged)
 
 
-def image_size(path: Path) -> tuple[int, int]:
-    """Width and height from the header, without decoding."""
-    return _header(path)[:2]
+def frames_of(folder: Path, files: list[str], every: float = EVERY) -> Listing:
+    """The frames of `files` under `folder`: each video gives way to a frame of it `every` so many seconds."""
+    if not 0 < every < math.inf:
+        raise InputError(f"--every {every}: give a number of seconds above 0")
+    names, left_out = [], {}
+    for file in files:
+        if not is_video(file):
+            names.append(file)
+            continue
+        try:
+            video = open_video(locate(folder / file)[0])
+        except InputError as error:
+            left_out[file] = reason(error, folder / file)
+            continue
+        names += [frame_name(file, seconds) for seconds in video.sample(every)]
+        if video.damage:
+            left_out[file] = video.damage
+    return Listing(names, left_out)
 
 
-def _header(path: Path) -> tuple[int, int, int, str | None]:
-    """Stored width and height, the orientation that decoders apply whatever they are told (a TIFF's), and format."""
+def list_frames(folder: str | Path, every: float = EVERY) -> list[str]:
+    """The names that `find_frames` gives. What it leaves out is named on standard error."""
+    return _named(find_frames(Path(folder), every))
+
+
+def list_images(folder: str | Path, videos: bool = False) -> list[str]:
+    """Sorted POSIX paths, relative to `folder`, of the stills below it and, if asked for, of the video files.
+
+    Whatever else may hold frames is named on standard error.
+    """
+    files, left_out = find_files(Path(folder), SUFFIXES + VIDEO_SUFFIXES)
+    if not videos:
+        left_out |= dict.fromkeys(filter(is_video, files), "it is a video, and this command takes stills")
+    return _named(Listing([file for file in files if videos or not is_video(file)], left_out))
+
+
+def _named(listing: Listing) -> list[str]:
+    for name, why in listing.left_out.items():
+        say(f"Left out {name}: {why}")
+    return listing.names
+
+
+def reason(error: Exception, path: Path) -> str:
+    """What `error` says of the frame at `path`, without the path."""
+    message = getattr(error, "strerror", None) or str(error)
+    file = locate(path)[0]
+    return message.removeprefix(f"{file}: ").replace(str(file), file.name)
+
+
+def frame_exists(path: str | Path) -> bool:
+    """Whether there is a still at `path`, or a video that has a frame at its time."""
+    file, seconds = locate(path)
+    if seconds is None:
+        return file.is_file()
+    with suppress(InputError):
+        open_video(file).number(seconds)
+        return True
+    return False
+
+
+def content_id(path: str | Path) -> str:
+    """16 hex digits that stay the same when a picture is moved, renamed or copied, and differ for another picture.
+
+    A JPEG also keeps its id when its metadata is edited, as by geotagging.
+    """
+    file, seconds = locate(path)
+    if seconds is not None:
+        video = open_video(file)
+        return fingerprint([video.content, video.number(seconds)])
+    try:
+        with file.open("rb") as stream:
+            return hashlib.sha256(_telling_bytes(stream)).hexdigest()[:16]
+    except OSError as error:
+        raise InputError(f"{file}: not a readable image: {error.strerror}") from None
+
+
+def _telling_bytes(stream: BinaryIO) -> bytes:
+    """The length and both ends of compressed pixels, which any change shifts; or else the whole file."""
+    magic = stream.read(2)
+    if magic == b"\xff\xd8":
+        while (segment := stream.read(4)) >= b"\xff\xe0":  # metadata comes first, and its markers are the highest
+            stream.seek(max(int.from_bytes(segment[2:]) - 2, 0), os.SEEK_CUR)
+    elif magic != b"\x89P":
+        return stream.read(MAX_BYTES)
+    start, head = stream.tell(), stream.read(BLOCK)
+    end = stream.seek(0, os.SEEK_END)
+    stream.seek(max(start, end - BLOCK))
+    return b"%d" % (end - start) + head + stream.read()
+
+
+def image_size(path: str | Path) -> tuple[int, int]:
+    """Width and height of a frame, or of a video's frames, without decoding."""
+    file = locate(path)[0]
+    source = open_video(file) if is_video(file) else _header(file)
+    return source.width, source.height
+
+
+class _Header(NamedTuple):
+    width: int  # as stored
+    height: int
+    orientation: int  # that decoders apply whatever they are told: a TIFF's
+    colour_jpeg: bool
+
+
+def _header(path: Path) -> _Header:
     try:
         with Image.open(path) as image:
             tags = getattr(image, "tag_v2", {})
@@ -48,23 +156,62 @@ def _header(path: Path) -> tuple[int, int, int, str | None]:
         raise InputError(f"{path}: not a readable image: {getattr(error, 'strerror', None) or error}") from None
     if width * height > MAX_PIXELS:
         raise InputError(f"{path}: {width}×{height} px is over the limit of {MAX_PIXELS // 10**6} megapixels")
-    return width, height, tags.get(Base.Orientation, 1), image.format
+    return _Header(width, height, tags.get(Base.Orientation, 1), image.format in ("JPEG", "MPO") and image.mode != "L")
 
 
-def read_image(path: Path, at_least: tuple[int, int] | None = None) -> np.ndarray:
-    """(height, width, 3) uint8 in BGR order, from colour or grey, with or without alpha, in 8 or 16 bits.
+def read_image(path: str | Path, at_least: tuple[int, int] | None = None) -> np.ndarray:
+    """(height, width, 3) uint8 in BGR order, from colour, grey or a Bayer mosaic, in 8 to 16 bits. Alpha is dropped.
 
-    Given the width and height that are needed `at_least`, a JPEG may come at a half, quarter or eighth of its size.
+    Given the width and height that are needed `at_least`, a JPEG or a video's frame may come smaller than it is.
     """
-    width, height, orientation, kind = _header(path)
-    spare = min(width / at_least[0], height / at_least[1]) if at_least and kind in ("JPEG", "MPO") else 1
-    mode = next((mode for factor, mode in REDUCED.items() if spare >= factor), cv2.IMREAD_COLOR)
+    file, seconds = locate(path)
+    if seconds is None:
+        return _read_still(file, at_least)
+    video = open_video(file)
+    [picture] = video.read([seconds], at_least if at_least and at_least[0] < video.width else None)
+    if isinstance(picture, InputError):
+        raise picture
+    return picture
+
+
+def _read_still(path: Path, at_least: tuple[int, int] | None) -> np.ndarray:
+    width, height, orientation, colour_jpeg = _header(path)
+    spare = min(width / at_least[0], height / at_least[1]) if at_least and colour_jpeg else 1
+    image = _decode(path, next((mode for factor, mode in REDUCED.items() if spare >= factor), AS_STORED))
+    if orientation in TIFF_FLIPS:
+        image = cv2.flip(image, TIFF_FLIPS[orientation])
+    if 5 <= orientation <= 8:
+        image = cv2.transpose(image)
+    if image.dtype == np.uint16:
+        image = to_8_bits(image, max(bits_used(image), _usual_bits(path.parent, path.parent.stat().st_mtime_ns)))
+    elif image.dtype != np.uint8:
+        raise InputError(f"{path}: its pixels are {image.dtype}; save it with 8 or 16 bits")
+    if image.ndim == 3:
+        return image
+    colour = grey_to_colour(image)
+    if colour is None:
+        raise InputError(f"{path}: it is a raw Bayer mosaic. State its pattern with --bayer: {', '.join(PATTERNS)}")
+    return colour
+
+
+def _decode(path: Path, mode: int) -> np.ndarray:
     image = cv2.imdecode(np.fromfile(check_size(path, limit=MAX_BYTES), np.uint8), mode | cv2.IMREAD_IGNORE_ORIENTATION)
     if image is None:
         raise InputError(f"{path}: the image is truncated or damaged")
-    if orientation in TIFF_FLIPS:
-        image = cv2.flip(image, TIFF_FLIPS[orientation])
-    return cv2.transpose(image) if 5 <= orientation <= 8 else image
+    return image
+
+
+@lru_cache(maxsize=256)
+def _usual_bits(folder: Path, changed: int) -> int:
+    """The bit depth of two thirds of a sample of a folder's 16-bit stills, so that a dark one stays dark; else 8."""
+    files = sorted(path for path in folder.iterdir() if path.suffix.lower() in (".png", ".tif", ".tiff"))
+    depths: Counter[int] = Counter()
+    for file in files[:: len(files) // DEPTH_SAMPLE or 1]:
+        with suppress(InputError, OSError):
+            _header(file)  # which refuses a huge image
+            if (image := _decode(file, AS_STORED)).dtype == np.uint16:
+                depths[bits_used(image)] += 1
+    return next((bits for bits, count in depths.items() if 3 * count >= 2 * depths.total()), 8)
 
 
 def write_image(path: Path, image: np.ndarray) -> None:

@@ -1,0 +1,93 @@
+"""Find the files of a survey: each once, and with a word on whatever cannot be reached."""
+
+import os
+from collections import deque
+from pathlib import Path
+from typing import NamedTuple
+
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.names import as_name
+from mmhandfish.utils.outputs import RECORDS, Outputs
+
+RUN = {"run.json", "model.safetensors"}  # these mark a run's folder, also one that has no ledger
+
+
+class Listing(NamedTuple):
+    names: list[str]  # sorted POSIX paths under the folder
+    left_out: dict[str, str]  # what may hold frames but cannot be read: why
+
+
+def find_files(folder: Path, suffixes: tuple[str, ...]) -> Listing:
+    """The files below `folder` that have one of the lower-case `suffixes`.
+
+    Hidden files are not among them, nor the pictures that mmhandfish made, unless there are no others.
+    What several links lead to is listed once, under its real path if that is below `folder`.
+    """
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder")
+    walk = _Walk(folder, suffixes)
+    return Listing(sorted(map(as_name, walk.theirs or walk.ours)), walk.left_out)
+
+
+class _Walk:
+    """Sorts the files below `root` into the user's and mmhandfish's own."""
+
+    def __init__(self, root: Path, suffixes: tuple[str, ...]) -> None:
+        self.root, self.suffixes = root, suffixes
+        self.theirs: list[str] = []
+        self.ours: list[str] = []
+        self.left_out: dict[str, str] = {}
+        self.made: set[str] = set()  # the files and folders that a ledger lists
+        self.seen: set[Path] = set()  # the real paths of the folders entered, and of the files that links led to
+        self.links: deque[str] = deque()
+        self._enter("", root.resolve(), self.theirs)
+        while self.links:
+            self._follow(self.links.popleft())
+
+    def _enter(self, name: str, real: Path, found: list[str]) -> None:
+        if real in self.seen:
+            return
+        self.seen.add(real)
+        prefix = name and f"{name}/"
+        entries = self._entries(name)
+        names = {entry.name for entry in entries}
+        if name and names.issuperset(RUN):
+            return
+        if RECORDS in names:
+            self.made.update(prefix + made for made in Outputs(self.root / name).made)
+        for entry in entries:
+            child = prefix + entry.name
+            if entry.name.startswith("."):
+                continue
+            if entry.is_symlink():
+                self.links.append(child)
+            elif entry.is_dir():
+                self._enter(child, real / entry.name, self.ours if child in self.made else found)
+            elif child.lower().endswith(self.suffixes):
+                (self.ours if child in self.made else found).append(child)
+
+    def _entries(self, name: str) -> list[os.DirEntry]:
+        try:
+            with os.scandir(self.root / name) as entries:
+                return sorted(entries, key=lambda entry: entry.name)
+        except OSError as error:
+            if not name:
+                raise InputError(f"{self.root}: the folder cannot be read: {error.strerror}") from None
+            self.left_out[as_name(name)] = f"the folder cannot be read: {error.strerror}"
+            return []
+
+    def _follow(self, link: str) -> None:
+        try:
+            real = Path(os.path.realpath(self.root / link, strict=True))
+        except OSError as error:
+            self.left_out[as_name(link)] = f"the link leads nowhere. Is its drive plugged in? {error.strerror}"
+            return
+        if real.is_dir():
+            if not self.root.resolve().is_relative_to(real):  # else it is a loop, which would take in all beside root
+                self._enter(link, real, self.theirs)
+        elif link.lower().endswith(self.suffixes) and not self._is_listed(real):
+            self.seen.add(real)
+            self.theirs.append(link)
+
+    def _is_listed(self, real: Path) -> bool:
+        return real in self.seen or (real.parent in self.seen and real.name.lower().endswith(self.suffixes))

@@ -1,0 +1,247 @@
+"""Read any frame of a video by its presentation time, as a player shows it: upright, with square pixels.
+
+Times are seconds from the first frame. A frame is always decoded from the keyframe before it, so its pixels do not
+depend on what else is read.
+"""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, dropwhile, groupby, takewhile
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from platformdirs import user_cache_path
+
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import atomic, stamp
+
+VERSION = 1  # of a stored index
+FORMATS = "mov,matroska,mpegts,avi,mpeg,mxf,asf"  # not playlists, which would open other files and addresses
+UNTIMED = ("avi", "asf")  # these store the order of decoding, which is not always that of display
+TOLERANCE = 0.001  # s; names hold whole milliseconds
+STORE_FROM = 50 * 10**6  # bytes; the index of a larger file is kept in the user's cache folder
+BLOCK = 2**16  # bytes
+MISSING = 1.0  # s by which a video must fall short of its stated length to count as cut off
+
+
+@dataclass(frozen=True)
+class Video:
+    """A video file's index. `open_video` makes one."""
+
+    path: Path
+    content: str  # changes with the file's content, not with its name or date
+    ticks: np.ndarray  # (n,) int: the frames' presentation timestamps, ascending
+    keys: np.ndarray  # (k, 2) int: each keyframe's presentation timestamp, ascending, and where to seek for it
+    tick: float  # s
+    width: int  # px, as shown
+    height: int
+    interlaced: bool
+    created: str  # the container's recording time, in ISO 8601; empty if it has none
+    damage: str  # why the frames end before the recording did; empty if they do not
+
+    def times(self) -> np.ndarray:
+        """(n,) seconds: the presentation time of every frame, so frame number 0 is at 0."""
+        return (self.ticks - self.ticks[0]) * self.tick
+
+    def number(self, seconds: float) -> int:
+        """The number, from 0, of the frame that is on show at `seconds`."""
+        wanted = self.ticks[0] + (seconds + TOLERANCE) / self.tick
+        last_lasts = self.ticks[-1] - self.ticks[-2:][0]
+        if not self.ticks[0] <= wanted <= self.ticks[-1] + last_lasts + 2 * TOLERANCE / self.tick:
+            raise InputError(f"{self.path}: no frame at {seconds:.3f} s; the last is at {self.times()[-1]:.3f} s")
+        return int(np.searchsorted(self.ticks, int(wanted), side="right")) - 1
+
+    def sample(self, every: float) -> np.ndarray:
+        """The times of the first frame in each stretch of `every` seconds."""
+        times = self.times()[self.ticks >= self.keys[0, 0]]
+        return times[np.unique((times + TOLERANCE) // every, return_index=True)[1]]
+
+    def read(self, times: Iterable[float], size: tuple[int, int] | None = None) -> Iterator[np.ndarray | InputError]:
+        """For each of the ascending `times`, its (height, width, 3) uint8 BGR picture, or why there is none.
+
+        Pictures have this width and height, by default the video's own. Only what they depend on is decoded.
+        """
+        ticks = (int(self.ticks[self.number(seconds)]) for seconds in times)
+        with _opened(self.path) as (container, stream):
+            for key, group in groupby(ticks, lambda tick: self.keys[:, 0].searchsorted(tick, side="right") - 1):
+                wanted = list(group)
+                frames = self._frames_from(container, stream, max(key, 0), wanted)
+                frame = next(frames, None)
+                for tick in wanted:
+                    while frame is not None and (frame.pts or 0) < tick:
+                        frame = next(frames, None)
+                    if frame is None or frame.pts != tick:
+                        yield InputError(f"{self.path}: the video is damaged here")
+                    else:
+                        yield _as_shown(frame, size or (self.width, self.height))
+
+    def _frames_from(
+        self, container: av.container.InputContainer, stream: av.VideoStream, key: int, wanted: list[int]
+    ) -> Iterator[av.VideoFrame]:
+        """Frames in display order, from the first of the `wanted` timestamps or before, up to any damage."""
+
+        def decoded(start: int) -> Iterator[av.VideoFrame]:
+            packets = self._packets_from(container, stream, start)
+            if container.format.name not in UNTIMED:
+                return _decode(stream, packets, None if self.interlaced else set(wanted))
+            return map(_timed, _decode(stream, packets, None), self.ticks[self.ticks >= self.keys[start, 0]])
+
+        frames = decoded(key)
+        first = next(frames, None)
+        if first is None:
+            return
+        if key and (begins := first.pts or 0) > wanted[0]:  # live encoders spread a keyframe over several frames
+            yield from takewhile(lambda frame: (frame.pts or 0) < begins, decoded(key - 1))
+            yield from decoded(key)
+        else:
+            yield from chain([first], frames)
+
+    def _packets_from(
+        self, container: av.container.InputContainer, stream: av.VideoStream, key: int
+    ) -> Iterator[av.Packet]:
+        """The packets from keyframe number `key` on. Containers without an index seek loosely, so a seek is checked."""
+        shown_at = self.keys[key, 0]
+        stream.codec_context.flush_buffers()
+        for earlier in (key, max(key - 2, 0), 0):
+            container.seek(int(self.keys[earlier, 1]), stream=stream)
+            packets = dropwhile(
+                lambda p: not p.is_keyframe or p.pts is None or p.pts < shown_at, container.demux(stream)
+            )
+            first = next(packets, None)
+            if first is not None and first.pts == shown_at:
+                yield from chain([first], packets)
+                return
+
+
+def open_video(path: str | Path) -> Video:
+    """The index of a video. Making it reads the file once, without decoding; it is then kept."""
+    try:
+        return _video(Path(path), stamp(Path(path)), os.stat(path).st_ctime_ns)
+    except OSError as error:
+        raise InputError(f"{path}: not a readable video: {error.strerror}") from None
+
+
+@lru_cache(maxsize=64)
+def _video(path: Path, file_stamp: tuple[int, int], changed: int) -> Video:
+    size = file_stamp[0]
+    with path.open("rb") as file:
+        blocks = hashlib.sha256(str(size).encode())
+        for offset in np.linspace(0, max(0, size - BLOCK), 8, dtype=np.int64):
+            file.seek(offset)
+            blocks.update(file.read(BLOCK))
+    content = blocks.hexdigest()[:16]
+    stored = user_cache_path("mmhandfish") / "videos" / f"{content}.{VERSION}.npz"
+    if stored.exists():
+        with np.load(stored) as arrays:
+            return Video(path, content, **{name: a if a.ndim else a.item() for name, a in arrays.items()})
+    index = _index(path)
+    if size >= STORE_FROM:
+        with suppress(OSError), atomic(stored) as temporary:  # a cluster's home folder may be read-only
+            np.savez_compressed(temporary, **index)
+    return Video(path, content, **index)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
+    try:
+        with (
+            path.open("rb") as file,
+            av.open(file, "r", container_options={"format_whitelist": FORMATS}) as container,
+        ):
+            stream = container.streams.best("video")
+            if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
+                raise InputError(f"{path}: not a readable video: it holds no pictures in a known codec")
+            stream.codec_context.thread_count = 1  # callers work in parallel, and threads would delay errors
+            yield container, stream
+    except (av.FFmpegError, OSError) as error:
+        raise InputError(f"{path}: not a readable video: {error.strerror}") from None
+
+
+def _index(path: Path) -> dict:
+    """The fields of a `Video` that are read from its packets."""
+    ticks, keys, first, damage = [], [], None, ""
+    with _opened(path) as (container, stream):
+        tick = float(stream.time_base)
+        try:
+            for packet in container.demux(stream):
+                if first is None:
+                    with suppress(av.FFmpegError):
+                        first = next(iter(packet.decode()), None)
+                if packet.pts is None:
+                    continue
+                if packet.is_keyframe and keys and packet.pts <= keys[-1][0]:
+                    damage = "its clock starts again there, as in recordings that were joined; scan them apart"
+                    break
+                if packet.is_keyframe:
+                    keys.append((packet.pts, packet.pts if packet.dts is None else packet.dts))
+                if not packet.is_discard:
+                    ticks.append(packet.pts)
+        except av.FFmpegError as error:
+            damage = error.strerror
+        if first is None or not (ticks and keys):
+            raise InputError(f"{path}: not a readable video: no frame of it can be decoded")
+        shown = np.unique(ticks)
+        if first.interlaced_frame and (rate := stream.codec_context.framerate):  # each field may have a packet
+            shown = shown[np.unique(((shown - shown[0]) * tick * float(rate) + 0.25) // 1, return_index=True)[1]]
+        length, stated = (shown[-1] - shown[0]) * tick, _stated_length(container, stream)
+        if not damage and stated > length + MISSING + np.diff(shown).max(initial=0) * tick:
+            damage = f"the file is cut off, and should last {stated:.1f} s"
+        width, height = round(first.width * float(stream.sample_aspect_ratio or 1)), first.height
+        tags = stream.metadata | container.metadata
+        return {
+            "ticks": shown,
+            "keys": np.array(keys),
+            "tick": tick,
+            "width": height if _turns(first) % 2 else width,
+            "height": width if _turns(first) % 2 else height,
+            "interlaced": first.interlaced_frame,
+            "created": tags.get("com.apple.quicktime.creationdate") or tags.get("creation_time", ""),
+            "damage": damage and f"it can be read only up to {length:.1f} s: {damage}",
+        }
+
+
+def _stated_length(container: av.container.InputContainer, stream: av.VideoStream) -> float:
+    """Seconds, according to the header; 0 if it does not say."""
+    if stream.duration:
+        return stream.duration * float(stream.time_base)
+    return (container.duration or 0) / av.time_base - (stream.start_time or 0) * float(stream.time_base)
+
+
+def _decode(stream: av.VideoStream, packets: Iterator[av.Packet], wanted: set[int] | None) -> Iterator[av.VideoFrame]:
+    """Frames in display order, up to the first damage. Those that no `wanted` timestamp needs are skipped."""
+    with suppress(av.FFmpegError):
+        for packet in packets:
+            needed = wanted is None or packet.pts is None or packet.pts in wanted
+            stream.codec_context.skip_frame = "DEFAULT" if needed else "NONREF"
+            for frame in packet.decode():
+                if frame.is_corrupt:
+                    return
+                yield frame
+
+
+def _timed(frame: av.VideoFrame, tick: int) -> av.VideoFrame:
+    frame.pts = int(tick)
+    return frame
+
+
+def _turns(frame: av.VideoFrame) -> int:
+    """The quarter turns, anticlockwise, that set a frame upright."""
+    return round(frame.rotation / 90) % 4
+
+
+def _as_shown(frame: av.VideoFrame, size: tuple[int, int]) -> np.ndarray:
+    width, height = size[::-1] if _turns(frame) % 2 else size
+    if frame.interlaced_frame:  # Its fields are two moments, which would comb whatever moves, so one is dropped.
+        field = frame.to_ndarray(format="bgr24", width=width, height=frame.height, interpolation="AREA", threads=1)[::2]
+        picture = cv2.resize(
+            field, (width, height), interpolation=cv2.INTER_AREA if height < len(field) else cv2.INTER_LINEAR
+        )
+    else:
+        picture = frame.to_ndarray(format="bgr24", width=width, height=height, interpolation="BILINEAR", threads=1)
+    return np.ascontiguousarray(np.rot90(picture, _turns(frame)))
