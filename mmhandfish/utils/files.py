@@ -5,20 +5,23 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from mmhandfish.utils.errors import InputError
 
 MAX_BYTES = 4 * 10**9
+DRAFT = ".mmhandfish-"  # how the name of an unfinished file starts
 FORMULA = re.compile(r"\s*[-=+@]|[\t\r\n]")  # how a cell starts that a spreadsheet would run
 
 
 @contextmanager
 def explained_full_disk(path: Path) -> Iterator[None]:
-    """The system's own error does not say which disk."""
+    """Name `path` in the error of a full disk, as the system does not."""
     try:
         yield
     except OSError as error:
@@ -27,24 +30,64 @@ def explained_full_disk(path: Path) -> Iterator[None]:
         raise OSError(error.errno, f"{path}: the disk is full. Free some space; the same command carries on") from None
 
 
+def draft_prefix(path: Path) -> str:
+    """How the name of every draft of `path` starts."""
+    return f"{DRAFT}{fingerprint(path.name)}-"
+
+
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a hidden temporary path with the same suffix, which replaces `path` once the block succeeds."""
-    temporary = path.with_name(f".{path.stem}.{os.getpid()}{path.suffix}")
+def draft(path: Path) -> Iterator[Path]:
+    """Yield a hidden path beside `path`, with its suffix. What is still there after the block is deleted."""
+    temporary = path.with_name(f"{draft_prefix(path)}{secrets.token_hex(4)}{path.suffix}")
     with explained_full_disk(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield temporary
-            with temporary.open("rb+") as written:
-                os.fsync(written.fileno())
-            temporary.replace(path)
+        except OSError as error:
+            if error.filename != str(temporary):
+                raise
+            raise OSError(error.errno, error.strerror, str(path)) from None
         finally:
-            temporary.unlink(missing_ok=True)
+            with suppress(OSError):
+                temporary.unlink()
+
+
+def publish(drafts: Mapping[Path, Path]) -> None:
+    """Replace each path by its draft: all, or after a failure none. A file keeps its permissions."""
+    for path, temporary in drafts.items():
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
+        if path.is_file():
+            with suppress(OSError):  # some file systems have no permissions
+                shutil.copymode(path, temporary)
+    *others, last = drafts
+    with ExitStack() as discard, ExitStack() as undo:
+        for path in others:
+            if path.is_file():
+                old = path.replace(discard.enter_context(draft(path)))
+                undo.callback(old.replace, path)
+            drafts[path].replace(path)
+            undo.callback(path.unlink)
+        drafts[last].replace(last)
+        undo.pop_all()
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a hidden temporary path with the same suffix, which replaces `path` once the block succeeds."""
+    with draft(path) as temporary:
+        yield temporary
+        publish({path: temporary})
+
+
+def encode(text: str) -> bytes:
+    """UTF-8 with the line ends as they are. A file name's bytes that are not UTF-8 are spelt out."""
+    return text.encode("utf-8", "backslashreplace")
 
 
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as temporary:
-        temporary.write_text(text, encoding="utf-8", newline="")
+        temporary.write_bytes(encode(text))
 
 
 def write_json(path: Path, value: Any, indent: int | None = None) -> None:
