@@ -8,7 +8,7 @@ from mmengine.utils import apply_to
 
 from mmhandfish.runtimes.graph import Graph
 from mmhandfish.runtimes.network import Network
-from mmhandfish.utils.devices import cpu_has_bfloat16
+from mmhandfish.utils.devices import fast_dtype
 from mmhandfish.utils.errors import InputError
 
 RUNTIMES = "auto", "half", "float"  # the fastest that agrees with float32; PyTorch in 16 bits if it can; in 32
@@ -31,10 +31,10 @@ def speed_up(
             return converted
 
     model = network.model.to(device, memory_format=torch.channels_last)
-    network.batch = GPU_BATCH if device.type == "cuda" else 1  # on a CPU, a result never depends on its neighbours
-    if runtime == "float" or (device.type == "cpu" and not cpu_has_bfloat16()):
+    network.batch = 1 if device.type == "cpu" else GPU_BATCH  # on a CPU, a result never depends on its neighbours
+    dtype = torch.float16 if device.type == "cuda" else fast_dtype(device)  # bfloat16 would round boxes by a pixel
+    if runtime == "float" or dtype == torch.float32:
         return f"PyTorch float32 on {device.type}", ""
-    dtype = torch.bfloat16 if device.type == "cpu" else torch.float16
     # Only the dense layers: boxes are still decoded in float32.
     for name in ("backbone", "neck", "rpn_head", *(() if hasattr(model, "decoder") else ("bbox_head",))):
         if module := getattr(model, name, None):

@@ -17,6 +17,8 @@ import mmhandfish.modules  # noqa: F401
 from mmhandfish.detections import Detections
 from mmhandfish.runs.checkpoints import load_weights
 from mmhandfish.runs.description import Run
+from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.progress import say
 
 
 class Network:
@@ -32,15 +34,28 @@ class Network:
     @torch.inference_mode()
     def __call__(self, pictures: Sequence[np.ndarray]) -> list[Detections]:
         """Neighbouring (height, width, 3) BGR pictures of one size share a batch, so none is padded for another."""
+        found: list[Detections] = []
+        for _, group in groupby(pictures, lambda picture: picture.shape[:2]):
+            waiting = list(group)
+            while waiting:
+                batch = waiting[: self.batch]
+                try:
+                    found += self._detect(batch)
+                    del waiting[: len(batch)]
+                except torch.OutOfMemoryError:
+                    if len(batch) == 1:
+                        raise InputError("the GPU has too little free memory for one frame; try --device cpu") from None
+                    self.batch = len(batch) // 2
+                    say(f"The GPU is out of memory. Going on in batches of {self.batch}")
+        return found
+
+    def _detect(self, batch: Sequence[np.ndarray]) -> list[Detections]:
         found = []
-        for (height, width), group in groupby(pictures, lambda picture: picture.shape[:2]):
-            alike = list(group)
-            for start in range(0, len(alike), self.batch):
-                for sample in self.model.test_step(self.pack(alike[start : start + self.batch])):
-                    instances = sample.pred_instances.cpu().numpy()
-                    boxes = instances.bboxes.clip(0, (width, height) * 2)
-                    inside = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
-                    found.append(Detections(boxes, instances.scores, instances.labels).only(inside))
+        for sample in self.model.test_step(self.pack(batch)):
+            instances = sample.pred_instances.cpu().numpy()
+            boxes = instances.bboxes.clip(0, batch[0].shape[1::-1] * 2)
+            inside = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+            found.append(Detections(boxes, instances.scores, instances.labels, instances.get("looks")).only(inside))
         return found
 
     def pack(self, pictures: Sequence[np.ndarray]) -> dict[str, list]:

@@ -1,8 +1,10 @@
-"""Compute a network with OpenVINO: in 8 bits where that gives the same detections, else in floating point."""
+"""Compute a network with OpenVINO: in 8 bits where that is faster and gives the same detections."""
 
 import logging
 import platform
 import sys
+import time
+import timeit
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, redirect_stdout
@@ -22,6 +24,7 @@ from torchvision.ops import box_iou
 from mmhandfish.detections import Detections
 from mmhandfish.runtimes.graph import Graph
 from mmhandfish.runtimes.network import Network
+from mmhandfish.utils.devices import cpu_has_bfloat16, cpu_has_int8
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import atomic, fingerprint, read_json, write_json
 from mmhandfish.utils.progress import say
@@ -30,7 +33,7 @@ from mmhandfish.utils.progress import say
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 
-VERSION = 3  # of the conversion and its check
+VERSION = 4  # of the conversion and its check
 MIN_AGREEMENT = 0.96
 COMPARED = 2  # best detections per picture
 SMOOTHING = 0.55  # the share of the range of a transformer's activations that is moved into its weights
@@ -54,7 +57,9 @@ def use_openvino(network: Network, graph: Graph, samples: Sequence[np.ndarray], 
     core = _core()
     machine = [platform.machine(), core.get_property("CPU", "FULL_DEVICE_NAME"), version("openvino"), version("nncf")]
     pictures = [picture.sum() for picture in samples]
-    folder = user_cache_path("mmhandfish") / fingerprint([VERSION, key, machine, pictures])
+    folder = user_cache_path("mmhandfish") / fingerprint(
+        [VERSION, key, machine, cpu_has_bfloat16(), cpu_has_int8(), pictures]
+    )
     with _explained_cache(folder):
         folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):  # the processes of one scan all use the first one's model
@@ -88,44 +93,62 @@ def _explained_cache(folder: Path) -> Iterator[None]:
 
 
 def _choose(network: Network, graph: Graph, samples: Sequence[np.ndarray]) -> tuple[str | None, Any]:
-    """Half of the samples set the 8-bit ranges, and the other half check the result."""
+    """The name and model of the fastest that agrees. Half of the samples set the 8-bit ranges, and half check."""
     checked = samples[1::2] or samples
     expected = network(checked)
     batches = (network.model.data_preprocessor(network.pack([picture]))["inputs"] for picture in samples[::2])
     inputs = [graph.example(batch).numpy() for batch in batches]
-    exact = _core().read_model(graph.onnx(torch.from_numpy(inputs[0])))
-    for name, model in (("OpenVINO INT8", _quantise(exact, inputs, graph.transformer)), ("OpenVINO float", exact)):
-        graph.replace(_compiled(model))
+    models = {"OpenVINO float": _core().read_model(graph.onnx(torch.from_numpy(inputs[0])))}
+    if cpu_has_int8():
+        models["OpenVINO INT8"] = _quantise(models["OpenVINO float"], inputs, graph.transformer)
+    compiled = {name: _compiled(model) for name, model in models.items()}
+    for name in sorted(models, key=lambda name: _seconds(compiled[name], inputs[0])):
+        graph.replace(compiled[name])
         share = agreement(expected, network(checked))
         graph.replace(None)
-        say(f"{name} agrees {share:.0%} with PyTorch on the run's samples: {'not ' * (share < MIN_AGREEMENT)}used")
+        verdict = "used" if share >= MIN_AGREEMENT else "not used"
+        say(f"{name} agrees {share:.0%} with PyTorch on the run's samples: {verdict}")
         if share >= MIN_AGREEMENT:
-            return name, model
+            return name, models[name]
     return None, None
 
 
+def _seconds(compute: Callable[[Tensor], list[Tensor]], example: np.ndarray) -> float:
+    """The processor time of the quickest of a few calls, which other jobs on the machine hardly change."""
+    return min(timeit.repeat(lambda: compute(torch.from_numpy(example)), timer=time.process_time, repeat=4, number=1))
+
+
 def _quantise(model: Any, inputs: list[np.ndarray], transformer: bool) -> Any:
-    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # NNCF's import looks for CUDA
-    with redirect_stdout(StringIO()):  # its progress bars
+    with redirect_stdout(StringIO()), _without_notices():  # NNCF's progress bars, and its search for CUDA
         import nncf
 
-        nncf.set_log_level(logging.ERROR)
         options: dict[str, Any] = {}
         if transformer:  # NNCF's own smoothing, 0.95, rounds DINOv2's weights away: features then err by 40%, not 14%
             alphas = nncf.AdvancedSmoothQuantParameters(matmul=SMOOTHING)
             options = {
                 "model_type": nncf.ModelType.TRANSFORMER,
                 "advanced_parameters": nncf.AdvancedQuantizationParameters(smooth_quant_alphas=alphas),
-                "ignored_scope": nncf.IgnoredScope(types=["Convolution"], patterns=[r".*/attn/MatMul"]),
+                "ignored_scope": nncf.Scope(types=["Convolution"], patterns=[r".*/attn/MatMul"]),
             }
         with ThreadPoolExecutor(1) as thread:  # NNCF makes cores of its own: see `_core`
             job = thread.submit(nncf.quantize, model, nncf.Dataset(inputs), subset_size=len(inputs), **options)
             return job.result()
 
 
+@contextmanager
+def _without_notices() -> Iterator[None]:
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(before)
+
+
 def _compiled(model: Any) -> Callable[[Tensor], list[Tensor]]:
     # Pinned threads would pile the processes of one machine onto the same cores.
-    settings = {"INFERENCE_NUM_THREADS": torch.get_num_threads(), "ENABLE_CPU_PINNING": False}
+    settings: dict[str, Any] = {"INFERENCE_NUM_THREADS": torch.get_num_threads(), "ENABLE_CPU_PINNING": False}
+    settings["INFERENCE_PRECISION_HINT"] = "bf16" if cpu_has_bfloat16() else "f32"
     compiled = _core().compile_model(model, "CPU", settings)
 
     def compute(images: Tensor) -> list[Tensor]:

@@ -1,6 +1,5 @@
 """A trained run as a detector for whole frames."""
 
-import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -16,7 +15,7 @@ from mmhandfish.runtimes.choice import speed_up
 from mmhandfish.runtimes.network import Network
 from mmhandfish.runtimes.tiles import detect_tiled
 from mmhandfish.utils.devices import choose_device
-from mmhandfish.utils.files import fingerprint
+from mmhandfish.utils.files import digest, fingerprint
 
 METHOD = 2  # raise it when the same weights give other detections, so that no scan mixes the two
 UNLIKE = 1.5  # ratio of a frame's side to the training frames' from which the user is told
@@ -29,8 +28,7 @@ class RunDetector(Detector):
         self.run, weights, file = open_run(source, checkpoint)
         self.classes, self.view = self.run.classes, self.run.view
         self.network = Network(self.run, weights, file)
-        with file.open("rb") as stream:
-            model = fingerprint([hashlib.file_digest(stream, "sha256").hexdigest(), self.run.model])
+        model = fingerprint([digest(file), self.run.model])
         self.runtime, variant = speed_up(self.network, choose_device(device), runtime, read_samples(source), model)
         self.batch = self.network.batch
         self.fingerprint = fingerprint([__version__, METHOD, model, asdict(self.run), self.runtime, variant])
@@ -50,10 +48,10 @@ class RunDetector(Detector):
 
 
 def load_detector(
-    run: Path, *, checkpoint: Path | None = None, device: str | None = None, runtime: str = "auto"
+    run: Path | str, *, checkpoint: Path | str | None = None, device: str | None = None, runtime: str = "auto"
 ) -> RunDetector:
     """`run` is a folder that `fit` or tools/train.py wrote, or any MMDetection config with its `checkpoint`.
 
-    `device` is "cpu", "cuda" or "cuda:N". `runtime` is one of `runtime.RUNTIMES`.
+    `device` is "cpu", "mps", "cuda" or "cuda:N". `runtime` is "auto", "half" or "float".
     """
-    return RunDetector(run, checkpoint, device, runtime)
+    return RunDetector(Path(run), Path(checkpoint) if checkpoint else None, device, runtime)

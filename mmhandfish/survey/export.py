@@ -6,18 +6,21 @@ from pathlib import Path
 import numpy as np
 import onnx
 import torch
+from google.protobuf.message import DecodeError
 from mmdet.models import SingleStageDetector
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
+from mmhandfish.detections.view import FrameView
 from mmhandfish.models.mirrored import class_nms
 from mmhandfish.runs.description import open_run
 from mmhandfish.runtimes.graph import trace
 from mmhandfish.runtimes.network import Network
 from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.files import atomic
+from mmhandfish.utils.outputs import claim
 
 VERSION = 1
+KEY = "mmhandfish"  # of our metadata in the file
 OUTPUTS = ["boxes", "scores", "labels"]
 
 
@@ -55,14 +58,17 @@ class WholeDetector(nn.Module):
         return torch.minimum(boxes.clamp(min=0), self.size)
 
 
-def export(run: Path, out: Path, frame_size: tuple[int, int] | None = None) -> dict[str, object]:
+def export(
+    run: Path | str, out: Path | str, frame_size: tuple[int, int] | None = None, *, overwrite: bool = False
+) -> dict[str, object]:
     """Write `run` for frames of one width and height, by default the training frames'. Returns its metadata.
 
     The input `picture` is (height, width, 3) uint8 BGR: a frame resized to the metadata's `picture_size`, and enhanced
     if it names an `enhancement`. The outputs are (n, 4) x1, y1, x2, y2 `boxes`, `scores` and `labels`, best first.
     Boxes are in the frame's pixels. A run that scans in tiles takes one tile, and gives that tile's pixels.
     """
-    description, weights, source = open_run(run)
+    out = Path(out)
+    description, weights, source = open_run(Path(run))
     network, view = Network(description, weights, source), description.view
     if description.pipeline or not isinstance(network.model, SingleStageDetector):
         raise InputError(f"{run}: only one-stage detectors with a `view` can be exported; MMDeploy takes the others")
@@ -70,7 +76,23 @@ def export(run: Path, out: Path, frame_size: tuple[int, int] | None = None) -> d
         raise InputError(f"{out}: the name of an ONNX file ends in .onnx")
     if not (size := frame_size or description.frame_size):
         raise InputError(f"{run}: it does not say how large its frames are; give --frame-size")
-    width, height = size
+    with claim(out.parent, [out.name], inputs=[source], overwrite=overwrite, recognise=_is_ours) as outputs:
+        model, metadata = _to_onnx(network, view, description.classes, *size)
+        with outputs.write(out.name) as temporary:
+            onnx.save(model, temporary)
+    return metadata
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        return any(entry.key == KEY for entry in onnx.load(path, load_external_data=False).metadata_props)
+    except (DecodeError, OSError):
+        return False
+
+
+def _to_onnx(
+    network: Network, view: FrameView, classes: list[str], width: int, height: int
+) -> tuple[onnx.ModelProto, dict[str, object]]:
     resized = view.size(width, height)
     *_, right, bottom = view.tiles(*resized)[0]
     tiled = (right, bottom) != resized
@@ -80,16 +102,14 @@ def export(run: Path, out: Path, frame_size: tuple[int, int] | None = None) -> d
     model = onnx.load_from_string(
         trace(whole, torch.from_numpy(picture), input_names=["picture"], output_names=OUTPUTS, **sizes)
     )
-    metadata = {
+    metadata: dict[str, object] = {
         "version": VERSION,
-        "classes": description.classes,
+        "classes": classes,
         "frame_size": [width, height],
         "picture_size": [*resized],
         "tiles": view.tiles(*resized) if tiled else None,
         "enhancement": view.enhancement,
         "altitude": view.altitude,
     }
-    onnx.helper.set_model_props(model, {"mmhandfish": json.dumps(metadata)})
-    with atomic(out) as temporary:
-        onnx.save(model, temporary)
-    return metadata
+    onnx.helper.set_model_props(model, {KEY: json.dumps(metadata)})
+    return model, metadata

@@ -34,6 +34,12 @@ def cpu_has_bfloat16() -> bool:
     )
 
 
+def cpu_has_int8() -> bool:
+    """Whether 8-bit products may be faster than float32. With AVX2 alone they are slower."""
+    capabilities, cap = torch.cpu.get_capabilities(), os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper()
+    return cap != "AVX2" and any(capabilities.get(name) for name in ("avx512_vnni", "avx_vnni", "amx_int8", "dot"))
+
+
 def fast_dtype(device: torch.device) -> torch.dtype:
     """The type in which dense layers are fastest on `device`."""
     if device.type == "cuda":
