@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from mmhandfish.cli.options import Overwrite
 from mmhandfish.utils.progress import say
 
 app = typer.Typer()
@@ -16,12 +17,12 @@ app = typer.Typer()
 def evaluate(
     truth: Annotated[Path, typer.Argument(help="Annotations, in any supported format.")],
     detections: Annotated[
-        Path, typer.Argument(help="A results folder, its detections.json, or an ImageCLEFcoral run (.txt).")
+        Path, typer.Argument(help="A results folder, a COCO file or results list, or an ImageCLEFcoral run (.txt).")
     ],
     out: Annotated[
         Path | None, typer.Option(help="Folder for the plots and evaluation.json.", show_default="beside DETECTIONS")
     ] = None,
-    plots: Annotated[bool, typer.Option(help="Write the plots and evaluation.json.")] = True,
+    plots: Annotated[bool, typer.Option("--plots/--no-plots", help="Write the plots and evaluation.json.")] = True,
     as_json: Annotated[bool, typer.Option("--json", help="Print every measure as JSON.")] = False,
     images: Annotated[Path | None, typer.Option(help="The truth's images, if they have moved since the scan.")] = None,
     labels: Annotated[
@@ -32,10 +33,11 @@ def evaluate(
     ] = None,
     sweep: Annotated[bool, typer.Option("--sweep", help="Print precision and recall at each threshold.")] = False,
     by: Annotated[
-        str | None, typer.Option(help="Break down by 'deployment', 'folder' or a table of image and region.")
+        str | None, typer.Option(help="Break down by 'dive', 'deployment', 'folder' or a table of image and region.")
     ] = None,
     survey_frames: Annotated[int, typer.Option(min=1, max=10**7, help="Frames in the projected survey.")] = 11_000,
     prevalence: Annotated[float, typer.Option(help="Share of its frames that hold an animal.")] = 0.002,
+    overwrite: Overwrite = False,
 ) -> None:
     """Score detections, and say how many frames must be looked at to find the animals."""
     from mmhandfish.evaluation import evaluate
@@ -53,6 +55,7 @@ def evaluate(
         by=by,
         survey_frames=survey_frames,
         prevalence=prevalence,
+        overwrite=overwrite,
     )
     print(json.dumps(result.to_dict()) if as_json else result.summary(sweep=sweep))
     if plots:

@@ -36,10 +36,11 @@ class Projection:
     high: int
 
 
-def frames_found(animals: np.ndarray, best: np.ndarray) -> float:
-    """The percentage of frames with an animal that are flagged when 5% of the empty frames are."""
-    empty = best[animals == 0]
-    threshold = np.quantile(empty, 1 - FALSE_ALARM_RATE) if len(empty) else 0.0
+def frames_found(animals: np.ndarray, best: np.ndarray) -> float | None:
+    """The percentage of occupied frames that are flagged when 5% of the empty ones are; None if none is empty."""
+    if animals.all():
+        return None
+    threshold = np.quantile(best[animals == 0], 1 - FALSE_ALARM_RATE)
     return float(100 * np.mean(best[animals > 0] > threshold))
 
 

@@ -1,50 +1,59 @@
-"""Line detections up with the truth: frames by path, classes by name, and boxes by COCO's rule."""
+"""Line detections up with the truth: frames by path, classes by name, and then boxes."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from pycocotools import mask as masks
 
-from mmhandfish.annotations import Annotations
+from mmhandfish.annotations import BOX, Annotations
 from mmhandfish.annotations.matching import match_images
+from mmhandfish.evaluation.matching import FALSE_ALARM, IGNORED, IOUS, MAX_DETECTIONS, match_centres, match_overlaps
 from mmhandfish.results.reading import Scan
 from mmhandfish.utils.errors import InputError
-
-IOUS = np.linspace(0.5, 0.95, 10)
-MAX_DETECTIONS = 100  # per frame and class, as in COCO
-HIT, FALSE_ALARM, IGNORED = 1, 0, -1
-BOX = ["x1", "y1", "x2", "y2"]
 
 
 @dataclass
 class Pairing:
-    """`frame` columns hold positions in `frames`, and `label` columns positions in `classes`."""
+    """`frame` columns hold positions in `frames`, and `label` columns positions in `classes`.
+
+    A match is the index in `animals` of the animal that a detection finds, or FALSE_ALARM or IGNORED.
+    """
 
     classes: list[str]
     frames: pd.DataFrame  # the truth's, with a column `scanned`
     animals: pd.DataFrame  # frame, label, x, y, x1, y1, x2, y2 (NaN for a bare point)
-    found: pd.DataFrame  # frame, label, score, x1, y1, x2, y2, from the highest score down
-    outcomes: np.ndarray  # (len(found), len(IOUS)) of HIT, FALSE_ALARM or IGNORED
+    found: pd.DataFrame  # frame, label, score, x1, y1, x2, y2, from the highest score down, indexed as in the scan
+    matches: np.ndarray  # (len(found), len(IOUS))
+    centre_matches: np.ndarray  # (len(found),)
 
-    def subset(self, *, frames: np.ndarray | None = None, label: int | None = None) -> "Pairing":
-        """Only the animals and detections in the frames that a boolean mask picks, or only those of one class."""
-        animals, found = (
-            (table["label"] == label).to_numpy() if frames is None else frames[table["frame"]]
-            for table in (self.animals, self.found)
-        )
-        return replace(self, animals=self.animals[animals], found=self.found[found], outcomes=self.outcomes[found])
+    def of_class(self, label: int) -> "Pairing":
+        return self._only(self.animals["label"].to_numpy() == label, self.found["label"].to_numpy() == label)
+
+    def in_frames(self, which: np.ndarray) -> "Pairing":
+        """As if only the frames that a boolean mask picks had been annotated and scanned."""
+        part = self._only(which[self.animals["frame"]], which[self.found["frame"]])
+        return replace(part, frames=self.frames.assign(scanned=self.frames["scanned"] & which))
+
+    def _only(self, animals: np.ndarray, found: np.ndarray) -> "Pairing":
+        matches = self.matches[found], self.centre_matches[found]
+        return Pairing(self.classes, self.frames, self.animals[animals], self.found[found], *matches)
 
     def per_frame(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each frame's number of animals, and its best score, which is 0 without a detection."""
+        """The number of animals in each frame, and its best score, which is 0 without a detection.
+
+        An animal in a frame that was not scanned is a miss. An empty frame that was not scanned is left out.
+        """
         best = np.zeros(len(self.frames))
         np.maximum.at(best, self.found["frame"].to_numpy(), self.found["score"].to_numpy())
-        return np.bincount(self.animals["frame"], minlength=len(best)), best
+        animals = np.bincount(self.animals["frame"], minlength=len(best))
+        counted = self.frames["scanned"].to_numpy() | (animals > 0)
+        return animals[counted], best[counted]
 
 
 def pair(truth: Annotations, scan: Scan) -> Pairing:
     """Detections in frames or of classes that the truth does not list are left out."""
-    if truth.rows.empty:
+    crowds = np.array([bool(extra and extra.get("iscrowd")) for extra in truth.rows["extra"]], bool)
+    if crowds.all():
         raise InputError(f"{truth.source}: no annotations to score against")
     if not set(truth.classes) & set(scan.classes) and scan.classes:
         raise InputError(
@@ -60,13 +69,14 @@ def pair(truth: Annotations, scan: Scan) -> Pairing:
         frame=frame_of[scan.frame], label=classes.get_indexer(scan.classes)[scan.labels], score=scan.scores
     )
     found = found[(found["frame"] >= 0) & (found["label"] >= 0)]
-    found = found.iloc[np.lexsort((found["frame"], -found["score"]))].reset_index(drop=True)
+    found = found.iloc[np.lexsort((found["frame"], -found["score"]))]
     animals = truth.rows[["x", "y", *BOX]].assign(
         frame=truth.frames.index.get_indexer(truth.rows["image"]), label=classes.get_indexer(truth.rows["label"])
     )
-    crowds = np.array([bool(extra and extra.get("iscrowd")) for extra in truth.rows["extra"]])
     frames = truth.frames.assign(scanned=scanned_as >= 0)
-    return Pairing(truth.classes, frames, animals[~crowds], found, _match_boxes(animals, crowds, found))
+    return Pairing(
+        truth.classes, frames, animals.reset_index(drop=True)[~crowds], found, *_match(animals, crowds, found)
+    )
 
 
 def _match_frames(truth: Annotations, scan: Scan) -> np.ndarray:
@@ -87,37 +97,16 @@ def _match_frames(truth: Annotations, scan: Scan) -> np.ndarray:
     return rows
 
 
-def xywh(boxes: np.ndarray) -> np.ndarray:
-    return np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
-
-
-def _match_boxes(animals: pd.DataFrame, crowds: np.ndarray, found: pd.DataFrame) -> np.ndarray:
-    """From the highest score down, each detection takes the free animal that it overlaps most."""
+def _match(animals: pd.DataFrame, crowds: np.ndarray, found: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """`Pairing.matches` and `Pairing.centre_matches`."""
     groups = found.groupby(["frame", "label"])
-    outcomes = np.full((len(found), len(IOUS)), FALSE_ALARM, np.int8)
-    outcomes[groups.cumcount() >= MAX_DETECTIONS] = IGNORED
+    matches, centre_matches = np.full((len(found), len(IOUS)), FALSE_ALARM), np.full(len(found), FALSE_ALARM)
+    matches[groups.cumcount() >= MAX_DETECTIONS] = IGNORED
     boxes, true_boxes, points = found[BOX].to_numpy(), animals[BOX].to_numpy(), animals[["x", "y"]].to_numpy()
-    levels = np.arange(len(IOUS))
     for key, theirs in animals.groupby(["frame", "label"]).indices.items():
-        if key not in groups.indices:
-            continue
-        # Reversed, because COCO gives a tie to the later animal.
-        ours, theirs = groups.indices[key][:MAX_DETECTIONS], theirs[::-1]
-        overlaps, crowd = _overlaps(boxes[ours], true_boxes[theirs], points[theirs], crowds[theirs]), crowds[theirs]
-        free = np.tile(~crowd, (len(IOUS), 1))
-        for index in np.flatnonzero(overlaps.max(axis=1) >= IOUS[0]):
-            available = overlaps[index] * free
-            best = available.argmax(axis=1)
-            hit = available[levels, best] >= IOUS
-            free[levels[hit], best[hit]] = False
-            in_crowd = overlaps[index, crowd].max(initial=0) >= IOUS
-            outcomes[ours[index]] = np.where(hit, HIT, np.where(in_crowd, IGNORED, FALSE_ALARM))
-    return outcomes
-
-
-def _overlaps(boxes: np.ndarray, true_boxes: np.ndarray, points: np.ndarray, crowds: np.ndarray) -> np.ndarray:
-    """(detections, animals) IoU. A bare point counts as a full overlap with any box that holds it."""
-    overlaps = masks.iou(xywh(boxes), np.nan_to_num(xywh(true_boxes)), crowds.astype(np.uint8))
-    if (bare := np.isnan(true_boxes[:, 0])).any():
-        overlaps[:, bare] = ((boxes[:, None, :2] <= points[bare]) & (points[bare] <= boxes[:, None, 2:])).all(axis=2)
-    return overlaps
+        if key in groups.indices:
+            ours, truth = groups.indices[key], (true_boxes[theirs], points[theirs], crowds[theirs])
+            numbers = np.append(theirs, [IGNORED, FALSE_ALARM])  # so that these two, as indices, stay as they are
+            matches[ours[:MAX_DETECTIONS]] = numbers[match_overlaps(boxes[ours[:MAX_DETECTIONS]], *truth)]
+            centre_matches[ours] = numbers[match_centres(boxes[ours], *truth)]
+    return matches, centre_matches

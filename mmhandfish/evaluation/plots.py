@@ -1,7 +1,5 @@
 """The plots of an evaluation."""
 
-from pathlib import Path
-
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -9,18 +7,17 @@ from mmhandfish.evaluation.effort import review_curve
 from mmhandfish.evaluation.metrics import RECALLS, operating_points, precision_curve
 from mmhandfish.evaluation.pairing import Pairing
 from mmhandfish.evaluation.result import Evaluation
-from mmhandfish.utils.files import atomic
 
 
-def write_plots(path: Path, pairing: Pairing, result: Evaluation) -> None:
+def plot(pairing: Pairing, result: Evaluation) -> Figure:
     """Precision against recall, both against the threshold, and animals found against frames reviewed."""
     figure = Figure(figsize=(14, 4.6), layout="constrained")
     curves, sweep, review = figure.subplots(1, 3)
 
     for scores in result.classes:
-        outcomes = pairing.subset(label=pairing.classes.index(scores.name)).outcomes[:, 0]
+        matches = pairing.of_class(pairing.classes.index(scores.name)).matches[:, 0]
         name = scores.name.replace("$", r"\$")
-        curves.plot(100 * RECALLS, precision_curve(outcomes, scores.animals), label=f"{scores.ap50:.1f}  {name}")
+        curves.plot(100 * RECALLS, precision_curve(matches, scores.animals), label=f"{scores.ap50:.1f}  {name}")
     curves.set(title=f"AP50 {result.ap50:.1f}", xlabel="Recall (%)", ylabel="Precision (%)", xlim=(0, 100))
 
     points = [point for point in operating_points(pairing, np.linspace(0, 1, 201)) if point.detections]
@@ -41,5 +38,4 @@ def write_plots(path: Path, pairing: Pairing, result: Evaluation) -> None:
         axes.set_ylim(0, 102)
         axes.grid(alpha=0.3)
         axes.legend(fontsize="small")
-    with atomic(path) as temporary:
-        figure.savefig(temporary, dpi=100)
+    return figure

@@ -1,6 +1,9 @@
 """From two files to an `Evaluation`."""
 
+import json
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,24 +16,28 @@ from mmhandfish.evaluation.result import Evaluation
 from mmhandfish.results.imageclef import read_run
 from mmhandfish.results.reading import Scan, load_scan
 from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.files import write_json
+from mmhandfish.utils.files import read_json
+from mmhandfish.utils.images import image_size
+from mmhandfish.utils.outputs import Outputs, claim
 from mmhandfish.utils.progress import say
 
 SWEEP = np.arange(1, 20) / 20
 FALLBACK_THRESHOLD = 0.5
+JSON, PLOT = "evaluation.json", "evaluation.png"
 
 
 def evaluate(
-    truth: Path | Annotations,
-    detections: Path,
-    out: Path | None = None,
+    truth: str | Path | Annotations,
+    detections: str | Path | Scan,
+    out: str | Path | None = None,
     *,
-    images: Path | None = None,
+    images: str | Path | None = None,
     labels: Sequence[str] = (),
     threshold: float | None = None,
     by: str | Path | None = None,
     survey_frames: int = 11_000,
     prevalence: float = 0.002,
+    overwrite: bool = False,
 ) -> Evaluation:
     """Score `detections` (a results folder, a COCO file or an ImageCLEFcoral run) against annotations in any format.
 
@@ -39,74 +46,119 @@ def evaluate(
         images: For formats whose coordinates depend on the image size; by default the folder that was scanned.
         labels: Rules that select, merge and rename the truth's labels.
         threshold: For precision, recall and pixel accuracy; by default the suggested one.
-        by: "deployment", "folder" or a table of image and region, for a breakdown.
+        by: "dive", "deployment", "folder" or a table of image and region, for a breakdown.
         survey_frames, prevalence: The size of the projected survey, and the share of its frames with an animal.
+        overwrite: Replace files in `out` that mmhandfish did not make.
     """
     if not 0 < prevalence < 1:
         raise InputError(f"the prevalence is a share of frames, between 0 and 1, not {prevalence}")
-    annotations, scan = _load(truth, detections, images, labels)
-    pairing = pair(annotations, scan)
+    sources = [Path(source) for source in (truth, detections, by) if isinstance(source, str | Path)]
+    with ExitStack() as held:
+        if out:
+            rule = claim(
+                Path(out), [JSON, PLOT], kind="scores", inputs=sources, overwrite=overwrite, recognise=_is_ours
+            )
+            outputs = held.enter_context(rule)
+        annotations, scan = _load(truth, detections, Path(images) if images else None, labels)
+        scored = _finished_part(annotations)
+        pairing = pair(scored, scan)
+        groups = frame_groups(scored.frames, by) if by else None
+        result = replace(
+            _score(pairing, threshold, groups, survey_frames, prevalence),
+            unscanned=[*pairing.frames.index[~pairing.frames["scanned"]], *annotations.missing],
+            warnings=list(_warnings(annotations, scored, scan, pairing)),
+        )
+        for warning in result.warnings:
+            say(f"Warning: {warning}")
+        if out:
+            _write(outputs, pairing, result)
+    return result
+
+
+def _score(
+    pairing: Pairing, threshold: float | None, groups: np.ndarray | None, survey_frames: int, prevalence: float
+) -> Evaluation:
+    """Every measure. `groups` has a name for each of the pairing's frames."""
     suggested = metrics.best_threshold(pairing)
     if threshold is None:
         threshold = FALLBACK_THRESHOLD if suggested is None else suggested
     classes = metrics.class_scores(pairing, threshold)
     overall = metrics.mean_scores("mean", classes)
     point, *sweep = metrics.operating_points(pairing, np.append(threshold, SWEEP))
-
-    # An animal in a frame that was not scanned is a miss. An empty frame that was not scanned says nothing.
-    scanned = pairing.frames["scanned"].to_numpy()
     animals, best = pairing.per_frame()
-    animals, best = (values[scanned | (animals > 0)] for values in (animals, best))
-    unscanned = [*pairing.frames.index[~scanned], *annotations.missing]
-    result = Evaluation(
+    return Evaluation(
         ap50=overall.ap50,
         ap=overall.ap,
+        centre_ap=metrics.centre_ap(pairing),
         frames_found=effort.frames_found(animals, best),
         threshold=threshold,
         suggested_threshold=suggested,
         precision=point.precision,
         recall=point.recall,
+        boxed=metrics.share_found(pairing.animals, pairing.matches[:, 0]),
+        centred=metrics.share_found(pairing.animals, pairing.centre_matches),
         frames=len(animals),
         empty_frames=int((animals == 0).sum()),
         overall=overall,
         classes=classes,
-        groups=list(_group_scores(pairing, frame_groups(annotations.frames, by), threshold)) if by else [],
+        groups=[] if groups is None else list(_group_scores(pairing, groups, threshold)),
+        sizes=metrics.recall_by_size(pairing, threshold),
         sweep=sweep,
         effort=effort.review_effort(animals, best, survey_frames, prevalence),
         projection=effort.project(animals, best, survey_frames, prevalence),
-        unscanned=unscanned,
-        warnings=list(_warnings(annotations, scan, pairing)),
+        unscanned=[],
+        warnings=[],
     )
-    for warning in result.warnings:
-        say(f"Warning: {warning}")
-    if out:
-        from mmhandfish.evaluation.plots import write_plots
 
-        write_json(out / "evaluation.json", result.to_dict(), indent=1)
-        write_plots(out / "evaluation.png", pairing, result)
-    return result
+
+def _write(outputs: Outputs, pairing: Pairing, result: Evaluation) -> None:
+    from mmhandfish.evaluation.plots import plot
+
+    with outputs.write(PLOT) as temporary:
+        plot(pairing, result).savefig(temporary, dpi=100)
+        outputs.write_text(JSON, json.dumps(result.to_dict(), indent=1, allow_nan=False))
+
+
+def _is_ours(path: Path) -> bool:
+    """Whether `path` is one of the two files that release 0.1 wrote."""
+    try:
+        stored = read_json(path.with_name(JSON))
+        is_pair = path.name == JSON or image_size(path) == (1400, 460)
+    except (InputError, OSError):
+        return False
+    return is_pair and isinstance(stored, dict) and stored.get("format_version") == 1 and "frames_found" in stored
+
+
+def _finished_part(truth: Annotations) -> Annotations:
+    """Only the frames in which every animal is marked, if those hold any: elsewhere a false alarm cannot be told."""
+    finished = truth.subset(truth.frames.index[truth.frames["finished"]])
+    return truth if finished.rows.empty else finished
 
 
 def _load(
-    truth: Path | Annotations, detections: Path, images: Path | None, labels: Sequence[str]
+    truth: str | Path | Annotations, detections: str | Path | Scan, images: Path | None, labels: Sequence[str]
 ) -> tuple[Annotations, Scan]:
-    scan = read_run(detections) if detections.suffix.lower() == ".txt" else load_scan(detections)
+    scan = (
+        detections
+        if isinstance(detections, Scan)
+        else (read_run if str(detections).lower().endswith(".txt") else load_scan)(Path(detections))
+    )
     if isinstance(truth, Annotations):
         return truth.select(labels), scan
     try:
-        return load_annotations(truth, images, labels=labels), scan
+        return load_annotations(Path(truth), images, labels=labels), scan
     except InputError:
         if images or not (scan.images and scan.images.is_dir()):
             raise
-    return load_annotations(truth, scan.images, labels=labels), scan
+    return load_annotations(Path(truth), scan.images, labels=labels), scan
 
 
 def _group_scores(pairing: Pairing, groups: np.ndarray, threshold: float) -> Iterator[metrics.Scores]:
     for name in np.unique(groups[pairing.animals["frame"]]).tolist():
-        yield metrics.mean_scores(name, metrics.class_scores(pairing.subset(frames=groups == name), threshold))
+        yield metrics.mean_scores(name, metrics.class_scores(pairing.in_frames(groups == name), threshold))
 
 
-def _warnings(truth: Annotations, scan: Scan, pairing: Pairing) -> Iterator[str]:
+def _warnings(truth: Annotations, scored: Annotations, scan: Scan, pairing: Pairing) -> Iterator[str]:
     def some(names: Sequence[str]) -> str:
         return ", ".join(names[:5]) + (", …" if len(names) > 5 else "")
 
@@ -125,5 +177,7 @@ def _warnings(truth: Annotations, scan: Scan, pairing: Pairing) -> Iterator[str]
         yield f"nothing was detected as {some(unknown)}, which lowers the means. Choose classes with --labels"
     if bare := int(pairing.animals["x1"].isna().sum()):
         yield f"{bare:,} animals are bare points. Any box that holds one is a hit, which is easier than IoU 0.5"
-    if not truth.exhaustive:
-        yield f"{truth.source} has sample points only. Unmarked animals count as false alarms, so trust only the recall"
+    if left_out := len(truth.frames) - len(scored.frames):
+        yield f"{left_out:,} frames of {truth.source} are not marked as finished, and are not scored"
+    elif not truth.exhaustive:
+        yield f"{truth.source} marks only some animals. The others count as false alarms, so trust only the recall"

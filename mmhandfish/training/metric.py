@@ -1,48 +1,47 @@
 """The figures of `mmhandfish evaluate`, as a metric for MMEngine's test and validation loops."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 from mmdet.registry import METRICS
 from mmengine.evaluator import BaseMetric
 
+from mmhandfish.annotations import BOX, Annotations
+from mmhandfish.detections import Detections
 from mmhandfish.evaluation import evaluate
-from mmhandfish.utils.files import write_json
+from mmhandfish.results.reading import Scan
+
+MEASURES = {"AP50": "ap50", "AP": "ap", "frames_found": "frames_found", "centre_AP": "centre_ap"}
 
 
 @METRICS.register_module()
 class SurveyMetric(BaseMetric):
-    """AP50, COCO AP and frames found, in percent. The pipeline must keep `instances` among its `meta_keys`."""
+    """AP50, COCO AP, frames found and centre AP, in percent, or None where undefined.
+
+    The pipeline must keep `instances` among its `meta_keys`.
+    """
 
     default_prefix = ""
 
     def process(self, data_batch: dict, data_samples: Sequence[dict]) -> None:
         for sample in data_samples:
-            truth = [(i["bbox"], i["bbox_label"], {"iscrowd": i["ignore_flag"]}) for i in sample["instances"]]
-            boxes, labels, scores = (sample["pred_instances"][key].tolist() for key in ("bboxes", "labels", "scores"))
-            found = list(zip(boxes, labels, ({"score": score} for score in scores), strict=True))
-            self.results.append({"shape": sample["ori_shape"], "truth": truth, "found": found})
+            found = sample["pred_instances"]
+            boxes, scores, labels = (np.array(found[key].tolist()) for key in ("bboxes", "scores", "labels"))
+            self.results.append((sample["instances"], Detections(boxes.reshape(-1, 4), scores, labels.astype(int))))
 
-    def compute_metrics(self, results: list[dict]) -> dict[str, float]:
-        with tempfile.TemporaryDirectory() as folder:
-            paths = [Path(folder, f"{side}.json") for side in ("truth", "found")]
-            for path in paths:
-                write_json(path, self._coco(results, path.stem))
-            scores = evaluate(*paths)
-        return {"AP50": scores.ap50, "AP": scores.ap, "frames_found": scores.frames_found}
-
-    def _coco(self, results: list[dict], side: str) -> dict:
-        annotations = [
-            {"image_id": image, "category_id": label, "bbox": [x1, y1, x2 - x1, y2 - y1], **more}
-            for image, result in enumerate(results)
-            for (x1, y1, x2, y2), label, more in result[side]
+    def compute_metrics(self, results: list[tuple[list[dict], Detections]]) -> dict[str, float | None]:
+        classes = list(self.dataset_meta["classes"])
+        rows = [
+            {"image": str(frame), "label": classes[animal["bbox_label"]], "extra": {"iscrowd": animal["ignore_flag"]}}
+            | dict(zip(BOX, animal["bbox"], strict=True))
+            for frame, (animals, _) in enumerate(results)
+            for animal in animals
         ]
-        return {
-            "images": [
-                {"id": image, "file_name": f"{image}.jpg", "height": result["shape"][0], "width": result["shape"][1]}
-                for image, result in enumerate(results)
-            ],
-            "annotations": [{"id": number, **annotation} for number, annotation in enumerate(annotations, 1)],
-            "categories": [{"id": label, "name": name} for label, name in enumerate(self.dataset_meta["classes"])],
-        }
+        if all(row["extra"]["iscrowd"] for row in rows):
+            return dict.fromkeys(MEASURES)
+        truth = Annotations.from_rows(rows, [{"image": str(frame)} for frame in range(len(results))], classes=classes)
+        found = [detections for _, detections in results]
+        frame = np.repeat(range(len(found)), [len(detections.scores) for detections in found])
+        scores = evaluate(truth, Scan(Path("predictions"), classes, truth.frames, frame, *Detections.joined(found)))
+        return {name: getattr(scores, attribute) for name, attribute in MEASURES.items()}

@@ -9,6 +9,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from typer.testing import CliRunner
 
+from mmhandfish.annotations import Annotations
 from mmhandfish.cli import app
 from mmhandfish.evaluation import evaluate
 from mmhandfish.utils.errors import InputError
@@ -34,7 +35,7 @@ def test_a_worked_example(example):
     assert (fish.presence_precision, fish.presence_recall, fish.pixel_accuracy) == pytest.approx((200 / 3, 100, 50))
     assert fish.presence_ap == pytest.approx((51 * 100 + 50 * 200 / 3) / 101)
     sweep = {point.threshold: (point.detections, point.precision, point.f1) for point in result.sweep}
-    assert (sweep[0.6], sweep[0.65], sweep[0.95]) == ((2, 50, 40), (1, 100, 50), (0, 0, 0))
+    assert (sweep[0.6], sweep[0.65], sweep[0.95]) == ((2, 50, 40), (1, 100, 50), (0, None, 0))
     assert (result.frames, result.empty_frames, result.warnings) == (4, 2, [])
 
 
@@ -114,7 +115,7 @@ def test_no_detections(coco, tmp_path):
 def test_unscanned_frames_are_named_and_never_count_as_right(coco, capsys):
     truth = coco("truth.json", {"n/1.jpg": [("fish", A)], "n/2.jpg": [("fish", A)], "s/1.jpg": []})
     result = evaluate(truth, coco("found.json", {"n/1.jpg": [("fish", A, 0.5)], "west/2.jpg": [("fish", A, 0.5)]}))
-    assert (result.recall, result.frames_found, result.empty_frames) == (50, 50, 0)
+    assert (result.recall, result.frames_found, result.empty_frames) == (50, None, 0)
     assert result.unscanned == ["n/2.jpg", "s/1.jpg"]
     assert "n/2.jpg, s/1.jpg" in capsys.readouterr().err
 
@@ -181,7 +182,7 @@ def test_breakdown(example, tmp_path):
     assert groups("folder") == groups("deployment") == [("n", 2, 50, 50), ("s", 1, 100, 100)]
     (tmp_path / "regions.csv").write_text("My regions\n\nImage;Region\ns/2.jpg;Reef\nn/1;reef\n")
     assert groups(tmp_path / "regions.csv") == [("(none)", 1, 50, 100), ("Reef", 2, 100, 50)]
-    with pytest.raises(InputError, match="expected 'deployment'"):
+    with pytest.raises(InputError, match="expected 'dive'"):
         groups("colour")
 
 
@@ -197,3 +198,65 @@ def test_the_command(example, tmp_path):
 def test_scanning_and_scoring_do_not_import_torch():
     code = "import sys, mmhandfish.evaluation, mmhandfish.survey.scan, mmhandfish.results.fuse; print(*sys.modules)"
     assert "torch" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
+def test_centre_ap_forgives_a_loose_box_and_gives_it_the_smaller_animal(coco):
+    truth = coco("truth.json", {"1.jpg": [("fish", [0, 0, 90, 90]), ("fish", A), ("fish", B)]})
+    boxes = [[18, 18, 4, 4], C, [60, 60, 4, 4], [19, 19, 4, 4]]  # in both animals; in none; in the large one; a repeat
+    found = coco("found.json", {"1.jpg": [("fish", box, 0.9 - n / 10) for n, box in enumerate(boxes)]})
+    result = evaluate(str(truth), str(found))
+    assert (result.ap50, result.boxed) == (0, 0)
+    assert (result.centre_ap, result.centred) == pytest.approx((100 * (1 + 2 / 3) / 3, 200 / 3))
+
+
+def test_centre_ap_against_bare_points_takes_the_nearest(coco):
+    truth = Annotations.from_rows([{"image": "1.jpg", "label": "fish", "x": place, "y": place} for place in (12, 21)])
+    result = evaluate(truth, coco("found.json", {"1.jpg": [("fish", A, 0.9), ("fish", [10, 10, 4, 4], 0.8)]}))
+    assert (result.centre_ap, result.ap, result.sizes) == (100, None, [])
+
+
+def test_recall_by_size(coco):
+    large, wide = [0, 0, 150, 150], [0, 160, 200, 8]
+    truth = coco("truth.json", {"1.jpg": [("fish", A), ("fish", B), ("fish", wide)], "2.jpg": [("fish", large)]})
+    found = {"1.jpg": [("fish", A, 0.9), ("fish", B, 0.1)], "2.jpg": [("fish", A, 0.9)]}
+    result = evaluate(truth, coco("found.json", found), threshold=0.5)
+    rows = [(0, 25, 2, 50, 100, 100), (25, 50, 1, 0, 0, 0), (100, 200, 1, 0, 0, 100)]
+    assert [tuple(row.values()) for row in result.to_dict()["sizes"]] == rows
+    assert (result.boxed, result.centred) == (50, 75)
+
+
+def test_undefined_figures_are_never_numbers(coco, tmp_path):
+    truth, found = coco("truth.json", {"1.jpg": [("fish", A)]}), coco("found.json", {"1.jpg": [("fish", B, 0.2)]})
+    summary = evaluate(truth, found, tmp_path).summary()
+    assert "Frames found undefined" in summary
+    assert "Precision    undefined" in summary  # nothing scores 0.5
+    stored = json.loads((tmp_path / "evaluation.json").read_text())
+    assert {stored["frames_found"], stored["precision"], stored["overall"]["presence_ap"]} == {None}
+
+
+def test_false_alarms_count_only_in_finished_frames(coco):
+    rows = [{"image": name, "label": "fish", "x": 20, "y": 20} for name in ("1.jpg", "2.jpg")]
+    truth = Annotations.from_rows(rows, [{"image": "1.jpg", "finished": True}, {"image": "3.jpg"}], finished=False)
+    found = {"1.jpg": [("fish", A, 0.5)], "2.jpg": [("fish", B, 0.9)], "3.jpg": [("fish", B, 0.9)]}
+    result = evaluate(truth, coco("found.json", found))
+    assert (result.centre_ap, result.frames) == (100, 1)
+    assert "2 frames" in result.warnings[-1]
+
+
+@pytest.mark.parametrize("name", ["evaluation.json", "evaluation.png"])
+def test_a_foreign_file_is_kept(example, tmp_path, name):
+    (tmp_path / name).write_text('{"format_version": 1}')
+    with pytest.raises(InputError, match="--overwrite"):
+        evaluate(*example, tmp_path)
+    assert (tmp_path / name).read_text() == '{"format_version": 1}'
+    evaluate(*example, str(tmp_path), overwrite=True)
+    assert json.loads((tmp_path / "evaluation.json").read_text())["frames_found"] == 50
+
+
+def test_the_first_releases_files_are_replaced_and_an_input_never(example, tmp_path):
+    (tmp_path / "evaluation.json").write_text('{"ap50": 1, "frames_found": 2, "format_version": 1}')
+    Image.new("RGB", (1400, 460)).save(tmp_path / "evaluation.png")
+    evaluate(*example, tmp_path)
+    assert json.loads((tmp_path / "evaluation.json").read_text())["frames_found"] == 50
+    with pytest.raises(InputError, match="would replace the input"):
+        evaluate(example[0].replace(tmp_path / "evaluation.json"), example[1], tmp_path, overwrite=True)
