@@ -1,7 +1,6 @@
 """Let MMDetection import without MMCV's compiled extension, and without importing anything heavy here."""
 
 import sys
-import warnings
 from collections.abc import Callable
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
@@ -34,8 +33,5 @@ class StandInOps(MetaPathFinder, Loader):
 
 
 def install() -> None:
+    """Offer the stand-in to later imports of MMCV."""
     sys.meta_path.append(StandInOps())
-    warnings.filterwarnings("ignore", message="faster_coco_eval is not installed")
-    warnings.filterwarnings("ignore", message="torch.meshgrid: in an upcoming release")
-    warnings.filterwarnings("ignore", message="`broadcast_buffers` is deprecated", module="mmengine")
-    warnings.filterwarnings("ignore", message="Setting MKL_NUM_THREADS", module="mmengine")

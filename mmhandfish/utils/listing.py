@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.names import as_name
-from mmhandfish.utils.outputs import RECORDS, Outputs
+from mmhandfish.utils.outputs import RECORDS, read_ledgers
 
 RUN = {"run.json", "model.safetensors"}  # these mark a run's folder, also one that has no ledger
 
@@ -54,7 +54,7 @@ class _Walk:
         if name and names.issuperset(RUN):
             return
         if RECORDS in names:
-            self.made.update(prefix + made for made in Outputs(self.root / name).made)
+            self.made.update(prefix + entry["name"] for entry in read_ledgers(self.root / name))
         for entry in entries:
             child = prefix + entry.name
             if entry.name.startswith("."):

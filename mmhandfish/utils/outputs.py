@@ -28,6 +28,17 @@ Recogniser = Callable[[Path], bool]
 Entry = dict[str, Any]  # version, kind and name, and a file's stamp and digest
 
 
+def read_ledgers(folder: Path) -> Iterator[Entry]:
+    """What mmhandfish has made in `folder`."""
+    for path in folder.glob(f"{RECORDS}/*.jsonl"):
+        if not os.access(path, os.R_OK):  # another user's
+            continue
+        for _, _, entry in read_lines(path):
+            if entry["version"] > VERSION:
+                raise InputError(f"{folder}: written by a newer mmhandfish; upgrade it")
+            yield entry
+
+
 class _Batch(threading.local):
     """One thread's nested writes: each draft, and the stack that cleans up after them all."""
 
@@ -46,11 +57,8 @@ class Outputs:
         self._batch = _Batch()
         self._made: dict[str, list[Entry]] = {}
         self._written: dict[str, Entry] = {}
-        for path in ledger.parent.glob("*.jsonl"):
-            for _, _, entry in read_lines(path) if os.access(path, os.R_OK) else ():  # not another user's private one
-                if entry["version"] > VERSION:
-                    raise InputError(f"{folder}: written by a newer mmhandfish; upgrade it")
-                self._made.setdefault(entry["name"], []).append(entry)
+        for entry in read_ledgers(folder):
+            self._made.setdefault(entry["name"], []).append(entry)
 
     def is_ours(self, name: str) -> bool:
         """Whether nothing of another's is at `name`: it is absent, or this kind of job made it."""
