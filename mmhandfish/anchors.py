@@ -1,5 +1,6 @@
 """Fit RetinaNet's anchors to a set of boxes by differential evolution (Zlocha et al., 2019)."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,17 @@ from scipy.optimize import differential_evolution
 
 from mmhandfish.annotations import Annotations
 from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.files import write_text
+from mmhandfish.utils.files import check_size
+from mmhandfish.utils.outputs import claim
 
 STRIDES = [8, 16, 32, 64, 128]
 # The method's base sizes are 32 to 512 px and MMDetection's are the strides, so its scales are four times as large.
 SCALE_BOUNDS = (4 * 0.4, 4 * 2.0)
 RATIO_BOUNDS = (1.0, 4.0)
 SEARCH_BOXES = 20_000  # a larger set is sampled, which fixes four numbers as well
+COMMENT = "# RetinaNet anchors from `mmhandfish anchors`.\n"
+OPENING = "model = dict(\n    bbox_head=dict(\n        anchor_generator=dict(\n"
+CLOSING = "        )\n    )\n)\n"
 
 
 def anchor_generator(ratios: Sequence[float], scales: Sequence[float]) -> dict[str, Any]:
@@ -96,20 +101,38 @@ def training_sizes(
     return sizes * np.minimum(max(scale) / frames.max(axis=1), min(scale) / frames.min(axis=1))[:, None]
 
 
-def write_override(path: Path, generator: dict[str, Any], base: str | None = None) -> None:
-    """Write an MMDetection config that sets the anchors, on top of `base`: a file, or a name such as `mmdet::…`."""
-    if path.suffix != ".py":
-        raise InputError(f"{path}: an MMDetection config's name ends in .py")
-    lines = ["# RetinaNet anchors from `mmhandfish anchors`."]
-    if base:
-        if "::" not in base:
-            base = str(Path(base).resolve(strict=True))
-            if base == str(path.resolve()):
-                raise InputError(f"{path}: the output would overwrite its base config")
-        lines.append(f"_base_ = [{base!r}]")
-    settings = "".join(f"            {key}={value!r},\n" for key, value in generator.items())
-    lines.append(f"model = dict(\n    bbox_head=dict(\n        anchor_generator=dict(\n{settings}        )\n    )\n)\n")
-    write_text(path, "\n".join(lines))
+def write_anchors(
+    sizes: np.ndarray,
+    out: str | Path,
+    base: str | Path | None = None,
+    *,
+    seed: int = 0,
+    source: Path | None = None,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Fit and return anchors as `fit_anchors` does, and write them as the MMDetection config `out`.
+
+    `base` is the config that it inherits: a file, or a name such as `mmdet::…`. `source` is the boxes' file.
+    """
+    out = Path(out)
+    if out.suffix != ".py":
+        raise InputError(f"{out}: an MMDetection config's name ends in .py")
+    if base and "::" not in str(base):
+        base = Path(base).resolve(strict=True)
+    inherits = f"_base_ = [{str(base)!r}]\n" if base else ""
+    with claim(
+        out.parent, [out.name], kind="anchors", inputs=[base, source], overwrite=overwrite, recognise=_is_our_config
+    ) as outputs:
+        generator = fit_anchors(sizes, seed)
+        settings = "".join(f"            {key}={value!r},\n" for key, value in generator.items())
+        outputs.write_text(out.name, COMMENT + inherits + OPENING + settings + CLOSING)
+    return generator
+
+
+def _is_our_config(path: Path) -> bool:
+    """Whether the file is as `write_anchors` writes it, with nothing added."""
+    pattern = rf"{re.escape(COMMENT)}(_base_ = .*\n)?{re.escape(OPENING)}( +\w+=.*\n){{6}}{re.escape(CLOSING)}"
+    return path.is_file() and bool(re.fullmatch(pattern.encode(), check_size(path).read_bytes()))
 
 
 def cfg_options(generator: dict[str, Any]) -> str:

@@ -9,7 +9,7 @@ from mmengine import Config, DictAction
 from torchvision.ops import box_iou
 from typer.testing import CliRunner
 
-from mmhandfish.anchors import STOCK, best_overlaps, cfg_options, fit_anchors, training_sizes, write_override
+from mmhandfish.anchors import STOCK, best_overlaps, cfg_options, fit_anchors, training_sizes, write_anchors
 from mmhandfish.annotations import load_annotations
 from mmhandfish.cli.coral import app
 from mmhandfish.utils.errors import InputError
@@ -51,7 +51,7 @@ def test_mmdet_builds_the_anchors_that_were_scored(stock, tmp_path):
     scored = best_overlaps(SIZES, fitted)
     assert scored.mean() > best_overlaps(SIZES, STOCK).mean()
     for base in (str(stock), RETINANET):
-        write_override(tmp_path / "elsewhere" / "anchors.py", fitted, base)
+        write_anchors(SIZES, str(tmp_path / "elsewhere" / "anchors.py"), base)
         inherited = Config.fromfile(tmp_path / "elsewhere" / "anchors.py")
         assert scored == pytest.approx(overlaps_in_mmdet(inherited, SIZES), abs=1e-5)
     parser = ArgumentParser()
@@ -84,8 +84,18 @@ def test_sizes_follow_each_images_resize(boxes):
 
 
 def test_the_base_config_is_never_overwritten(stock):
-    with pytest.raises(InputError, match="overwrite"):
-        write_override(stock, STOCK, str(stock))
+    with pytest.raises(InputError, match="would replace the input"):
+        write_anchors(SIZES, stock, stock, overwrite=True)
+
+
+def test_a_config_with_the_users_own_lines_needs_overwrite(tmp_path):
+    write_anchors(SIZES[:2], tmp_path / "a.py")
+    edited = (tmp_path / "a.py").read_text() + "max_epochs = 3\n"
+    for name in ("a.py", "copy.py"):
+        (tmp_path / name).write_text(edited)
+        with pytest.raises(InputError, match="--overwrite"):
+            write_anchors(SIZES[:2], tmp_path / name)
+        assert (tmp_path / name).read_text() == edited
 
 
 def test_the_command_writes_an_override(boxes, tmp_path):

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mmhandfish.cli.options import Format, Images, Labels
-from mmhandfish.utils.errors import InputError
+from mmhandfish.cli.options import EVERY, Bayer, Every, Format, Images, Labels, Overwrite
 from mmhandfish.utils.progress import say
 
 app = typer.Typer()
@@ -23,11 +22,13 @@ def enhance(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or that of an interrupted job.")],
     method: Annotated[str, typer.Option(metavar="rd|fusion", help="RD is stronger; Fusion looks natural.")] = "rd",
     workers: Workers = None,
+    bayer: Bayer = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Correct the colour and contrast of a folder of images, keeping their names and metadata."""
     from mmhandfish.enhancement.folders import enhance_folder
 
-    result = enhance_folder(images, out, method, workers)
+    result = enhance_folder(images, out, method, workers, overwrite)
     say(f"{len(result.names)} enhanced images are in {out}. Before and after: {result.sheet}")
     for failure in result.failures:
         say(f"Left out {failure}")
@@ -44,23 +45,20 @@ def quality(
         Path | None, typer.Option(metavar="DIR", help="Your best images, to replace NIQE's published model.")
     ] = None,
     workers: Workers = None,
+    every: Every = EVERY,
+    bayer: Bayer = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Score each image by BRISQUE, NIQE and PIQE (lower is better), and UIQM and UCIQE (higher is better)."""
-    from mmhandfish.annotations.tables import without_formulas
     from mmhandfish.enhancement import METHODS
-    from mmhandfish.enhancement.quality import RAW, measure_folder
-    from mmhandfish.utils.files import write_text
+    from mmhandfish.enhancement.measures import RAW, as_csv, measure_folder
 
-    if out and out.suffix.lower() != ".csv":
-        raise InputError(f"{out}: the table's name must end in .csv")
-    journal = out.with_name(f".{out.name}.journal") if out else None
-    table = measure_folder(images, [RAW, *METHODS] if compare else [RAW], pristine, workers, journal)
-    text = without_formulas(table).to_csv(index=False, float_format="%.4f", lineterminator="\n")
-    if out and journal:
-        write_text(out, text)
-        journal.unlink()
-    else:
-        print(text, end="")
+    methods = [RAW, *METHODS] if compare else [RAW]
+    table = measure_folder(
+        images, out, methods=methods, pristine=pristine, every=every, workers=workers, overwrite=overwrite
+    )
+    if not out:
+        print(as_csv(table), end="")
     means = table.groupby("method", sort=False).mean(numeric_only=True).rename_axis(None)
     say(f"Means of {table['image'].nunique()} images:\n{means.round(3)}")
 
@@ -81,16 +79,16 @@ def anchors(
     format: Format = None,
     labels: Labels = None,
     seed: Seed = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Fit RetinaNet's anchors to your boxes, and write them as a config override."""
-    from mmhandfish.anchors import STOCK, best_overlaps, cfg_options, fit_anchors, training_sizes, write_override
+    from mmhandfish.anchors import STOCK, best_overlaps, cfg_options, training_sizes, write_anchors
     from mmhandfish.annotations import load_annotations
 
     annotations = load_annotations(file, images, format=format, labels=labels or ())
     say(annotations.summary())
     sizes = training_sizes(annotations, scale if resize else None, image_size)
-    fitted = fit_anchors(sizes, seed)
-    write_override(out, fitted, base)
+    fitted = write_anchors(sizes, out, base, seed=seed, source=file, overwrite=overwrite)
     for name, generator in (("Stock", STOCK), ("Fitted", fitted)):
         overlaps = best_overlaps(sizes, generator)
         print(

@@ -1,7 +1,11 @@
 """Enhance a folder of images into another."""
 
+import io
+import json
+import math
 import os
 import struct
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,95 +16,114 @@ from PIL import ExifTags, Image, PngImagePlugin
 from mmhandfish.enhancement import check_method, enhance
 from mmhandfish.utils.drawing import contact_sheet
 from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.files import atomic, read_json, write_json
-from mmhandfish.utils.images import list_images, read_image
+from mmhandfish.utils.files import fingerprint, read_json, relative_path, stamp
+from mmhandfish.utils.images import SUFFIXES, content_id, read_image
+from mmhandfish.utils.listing import find_files
+from mmhandfish.utils.names import VIDEO_SUFFIXES, is_video, locate
+from mmhandfish.utils.outputs import Outputs, claim
 from mmhandfish.utils.parallel import ahead
 from mmhandfish.utils.progress import progress
+from mmhandfish.utils.sensor import bayer_pattern
 
-VERSION = 1
+VERSION = 2
 RECORD = "enhancement.json"
 SHEET = "before_after.pdf"  # not an image format, so that it is never taken for a frame of the survey
 SHEET_PAIRS = 12
 QUALITY = 95
 IPTC_SEGMENT = "APP13"
 # TIFF tags that describe how the old pixels were stored: size, depth, orientation, strips, tiles, compression, palette.
-TIFF_LAYOUT = {
-    254,
-    255,
-    *range(256, 267),
-    273,
-    274,
-    *range(277, 282),
-    284,
-    317,
-    *range(320, 326),
-    330,
-    *range(338, 342),
-}
-TIFF_LAYOUT |= {347, *range(512, 533), ExifTags.Base.InterColorProfile}
+TIFF_LAYOUT = {254, 255, *range(256, 267), 273, 274, *range(277, 282), 284, 317, *range(320, 326), 330}
+TIFF_LAYOUT |= {*range(338, 342), 347, *range(512, 533), ExifTags.Base.InterColorProfile}
 
 
 class Enhanced(NamedTuple):
     names: list[str]  # the images now in the output folder
-    failures: list[str]  # one message for each image that could not be read
+    failures: list[str]  # one message for each image, video or folder that was left out
     sheet: Path
 
 
-def find_images(folder: Path) -> list[str]:
-    """As `list_images`, for jobs that need at least one."""
-    if not (names := list_images(folder)):
-        raise InputError(f"{folder}: no images in this folder")
-    return names
-
-
-def enhance_folder(images: Path, out: Path, method: str = "rd", workers: int | None = None) -> Enhanced:
+def enhance_folder(
+    images: str | Path, out: str | Path, method: str = "rd", workers: int | None = None, overwrite: bool = False
+) -> Enhanced:
     """Write each image below `images` to the same path below `out`, with its metadata and modification time.
 
     Images that an earlier call finished are kept, unless their source has changed since.
     """
-    method = check_method(method)
-    names = find_images(images)
-    _claim(images, names, out, method)
+    images, out, method = Path(images), Path(out), check_method(method)
+    found, left_out = find_files(images, SUFFIXES + VIDEO_SUFFIXES)
+    left_out |= dict.fromkeys(filter(is_video, found), "it is a video, and only stills are enhanced")
+    failures = [f"{images / name}: {reason}" for name, reason in left_out.items()]
+    sources = {name: locate(images / name)[0] for name in found if name not in left_out}
+    if not sources:
+        raise InputError(failures[0] if failures else f"{images}: no images in this folder")
+    if out.resolve().is_relative_to(images.resolve()):
+        raise InputError(f"{out}: the output would overwrite or mix with the input; choose a folder outside {images}")
 
-    done, failures = [], []
-    with progress("Enhancing", len(names)) as advance:
-        for name, failure in ahead(lambda name: _enhance_file(images / name, out / name, method), names, workers):
-            if isinstance(failure, OSError):
-                raise failure
-            if failure:
-                failures.append(str(failure))
-            else:
-                done.append(name)
-            advance()
-    if not done:
-        raise InputError(failures[0])
-    _write_sheet(images, out, done[:: -(-len(done) // SHEET_PAIRS)], method)
+    targets = {name: source.relative_to(images).as_posix() for name, source in sources.items()}
+    earlier = _earlier_record(out)
+    with claim(
+        out,
+        [RECORD, SHEET, *targets.values()],
+        kind="enhanced",
+        inputs=sources.values(),
+        overwrite=overwrite,
+        recognise=lambda _: earlier.get("version") == 1,  # which owned its whole folder, and kept no ledger
+    ) as outputs:
+        _write_record(outputs, {"method": method, "images": relative_path(images, out)}, earlier, overwrite)
+        done = []
+        results = ahead(lambda name: _enhance_file(sources[name], outputs, targets[name], method), sources, workers)
+        with closing(results), progress("Enhancing", len(sources)) as advance:
+            for name, failure in results:
+                if isinstance(failure, OSError):
+                    raise failure
+                if failure:
+                    failures.append(str(failure))
+                else:
+                    done.append(name)
+                advance()
+        if not done:
+            raise InputError(failures[0])
+        _write_sheet(images, outputs, done[:: math.ceil(len(done) / SHEET_PAIRS)], method)
     return Enhanced(done, failures, out / SHEET)
 
 
-def _claim(images: Path, names: list[str], out: Path, method: str) -> None:
-    """Mark `out` as the place for this job's results, unless that could overwrite or mix with other images."""
-    sources = {(images / name).resolve() for name in names}
-    if out.resolve().is_relative_to(images.resolve()) or any((out / name).resolve() in sources for name in names):
-        raise InputError(f"{out}: the output would overwrite or mix with the input; choose a folder outside {images}")
-    record = {"version": VERSION, "method": method, "images": os.path.relpath(images.resolve(), out.resolve())}
-    if (out / RECORD).exists():
-        if read_json(out / RECORD) != record:
-            raise InputError(f"{out}: holds the results of another method, input or version; choose a new folder")
-    elif out.exists() and list_images(out):
-        raise InputError(f"{out}: already holds other images; choose a new folder")
-    write_json(out / RECORD, record, indent=2)
+def _earlier_record(out: Path) -> dict[str, Any]:
+    """What an earlier job recorded in `out`; empty if there was none."""
+    with suppress(InputError, OSError):
+        match read_json(out / RECORD):
+            case {"version": int(), "method": str(), "images": str()} as record:
+                return record
+    return {}
 
 
-def _enhance_file(source: Path, target: Path, method: str) -> None:
-    if source.exists() and target.exists() and target.stat().st_mtime_ns == source.stat().st_mtime_ns:
+def _write_record(outputs: Outputs, job: dict[str, str], earlier: dict[str, Any], overwrite: bool) -> None:
+    """Mark the folder as this job's, unless its images would mix with others."""
+    if earlier and earlier["method"] == job["method"] and Path(earlier["images"]) == Path(job["images"]):
+        return
+    if not overwrite and find_files(outputs.folder, SUFFIXES).names:
+        held = "the results of another method or input" if earlier else "other images"
+        raise InputError(f"{outputs.folder}: already holds {held}; choose a new folder, or give --overwrite")
+    outputs.write_text(RECORD, json.dumps({"version": VERSION, **job}, indent=2))
+
+
+def _enhance_file(source: Path, outputs: Outputs, name: str, method: str) -> None:
+    made_from = fingerprint([content_id(source), stamp(source), method, bayer_pattern()])
+    if outputs.is_current(name, made_from):
         return
     result = _to_pillow(enhance(read_image(source), method))
+    with Image.open(source) as original:
+        data = _encode(result, source.suffix, subsampling=0, lossless=True, **_metadata(original))
     times = source.stat()
-    with atomic(target) as temporary:
-        with Image.open(source) as original:
-            result.save(temporary, quality=QUALITY, subsampling=0, lossless=True, **_metadata(original))
+    with outputs.write(name, made_from) as temporary:
+        temporary.write_bytes(data)
         os.utime(temporary, ns=(times.st_atime_ns, times.st_mtime_ns))
+
+
+def _encode(image: Image.Image, suffix: str, **options: Any) -> bytes:
+    """A file's bytes. Pillow does not notice a full disk when it writes a JPEG itself."""
+    buffer = io.BytesIO()
+    image.save(buffer, Image.registered_extensions()[suffix.lower()], quality=QUALITY, **options)
+    return buffer.getvalue()
 
 
 def _metadata(original: Image.Image) -> dict[str, Any]:
@@ -122,14 +145,17 @@ def _metadata(original: Image.Image) -> dict[str, Any]:
     return kept
 
 
-def _write_sheet(images: Path, out: Path, names: list[str], method: str) -> None:
+def _write_sheet(images: Path, outputs: Outputs, names: list[str], method: str) -> None:
+    """Write the pairs before and after, two to a row."""
     pairs = [
-        contact_sheet([read_image(folder / name) for folder in (images, out)], [name[-40:], method]) for name in names
+        contact_sheet([read_image(folder / name) for folder in (images, outputs.folder)], [name[-40:], method])
+        for name in names
     ]
-    pairs += [np.zeros_like(pairs[0])] * (len(pairs) % 2)
+    if len(pairs) % 2:
+        pairs.append(np.zeros_like(pairs[0]))
     sheet = np.vstack([np.hstack(pairs[start : start + 2]) for start in range(0, len(pairs), 2)])
-    with atomic(out / SHEET) as temporary:
-        _to_pillow(sheet).save(temporary, quality=QUALITY)
+    with outputs.write(SHEET) as temporary:
+        temporary.write_bytes(_encode(_to_pillow(sheet), ".pdf"))
 
 
 def _to_pillow(image: np.ndarray) -> Image.Image:

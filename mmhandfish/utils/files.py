@@ -44,7 +44,7 @@ def draft(path: Path) -> Iterator[Path]:
         try:
             yield temporary
         except OSError as error:
-            if error.filename != str(temporary):
+            if error.filename != str(temporary) and error.errno != errno.EFBIG:
                 raise
             raise OSError(error.errno, error.strerror, str(path)) from None
         finally:
@@ -124,6 +124,12 @@ def digest(path: Path) -> str:
     """A short digest of all of a file's bytes."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def relative_path(path: Path, start: Path) -> str:
+    """The POSIX path that leads from the folder `start` to `path`. It is absolute if they are on two drives."""
+    path, start = path.resolve(), start.resolve()
+    return (Path(os.path.relpath(path, start)) if path.drive == start.drive else path).as_posix()
 
 
 def as_text(cell: str, prefix: str = "'") -> str:

@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock, SoftFileLock, Timeout
 
@@ -25,7 +25,7 @@ VERSION = 1
 NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP)  # as on some network drives
 
 Recogniser = Callable[[Path], bool]
-Entry = dict[str, Any]  # version, kind and name, and a file's stamp and digest
+Entry = dict[str, Any]  # version, kind and name, and a file's stamp, digest and source
 
 
 def read_ledgers(folder: Path) -> Iterator[Entry]:
@@ -39,11 +39,12 @@ def read_ledgers(folder: Path) -> Iterator[Entry]:
             yield entry
 
 
-class _Batch(threading.local):
-    """One thread's nested writes: each draft, and the stack that cleans up after them all."""
+class _Batch(NamedTuple):
+    """Nested writes, which replace their files together."""
 
+    cleanup: ExitStack
     drafts: dict[Path, Path]
-    stack: ExitStack | None = None
+    entries: dict[str, Entry]
 
 
 class Outputs:
@@ -54,7 +55,7 @@ class Outputs:
     ) -> None:
         self.folder, self._ledger, self._kind = folder, ledger, kind
         self._recognise, self._editable = recognise, editable
-        self._batch = _Batch()
+        self._batches: dict[int, _Batch] = {}  # by thread
         self._made: dict[str, list[Entry]] = {}
         self._written: dict[str, Entry] = {}
         for entry in read_ledgers(folder):
@@ -70,9 +71,17 @@ class Outputs:
         ask = name not in self._made or name in self._editable
         return bool(ask and self._recognise and self._recognise(path))
 
-    def _is_listed(self, name: str) -> bool:
+    def is_current(self, name: str, source: str) -> bool:
+        """Whether the file `name` is as it was written from `source`, so that a resumed job can keep it."""
+        return self._is_listed(name, source)
+
+    def _is_listed(self, name: str, source: str | None = None) -> bool:
         path = self.folder / name
-        entries = [entry for entry in self._made.get(name, []) if entry["kind"] == self._kind]
+        entries = [
+            entry
+            for entry in self._made.get(name, [])
+            if entry["kind"] == self._kind and source in (None, entry.get("source"))
+        ]
         listed_files = [entry for entry in entries if "digest" in entry]
         if path.is_dir():
             return len(entries) > len(listed_files)
@@ -82,34 +91,33 @@ class Outputs:
         return list(files.stamp(path)) in stamps or files.digest(path) in digests
 
     @contextmanager
-    def write(self, name: str) -> Iterator[Path]:
+    def write(self, name: str, source: str = "") -> Iterator[Path]:
         """Yield a temporary path, which replaces the file `name` once the block succeeds.
 
         Writes that are nested, as in one `ExitStack`, replace their files when the outermost ends: all or none.
+        `source` is a fingerprint of what the file is made from, for `is_current`.
         """
-        batch, path = self._batch, self.folder / name
-        if batch.stack:
-            temporary = batch.stack.enter_context(files.draft(path))
+        with self._joined_batch() as batch:
+            temporary = batch.cleanup.enter_context(files.draft(self.folder / name))
             yield temporary
-            batch.drafts[path] = temporary
-            return
-        with ExitStack() as batch.stack:
-            batch.drafts = {}
-            batch.stack.callback(setattr, batch, "stack", None)
-            with self.write(name) as temporary:
-                yield temporary
-            self._publish(batch.drafts)
+            content = {"stamp": list(files.stamp(temporary)), "digest": files.digest(temporary), "source": source}
+            # The ledger comes first, so that after a kill it lists both the old file and the new.
+            batch.entries[name] = self._record(name, **content)
+            batch.drafts[self.folder / name] = temporary
 
-    def _publish(self, drafts: dict[Path, Path]) -> None:
-        """The ledger comes first, so that after a kill it lists both the old file and the new."""
-        entries = [
-            self._record(
-                path.relative_to(self.folder).as_posix(), stamp=list(files.stamp(new)), digest=files.digest(new)
-            )
-            for path, new in drafts.items()
-        ]
-        files.publish(drafts)
-        self._written.update({entry["name"]: entry for entry in entries})
+    @contextmanager
+    def _joined_batch(self) -> Iterator[_Batch]:
+        """This thread's open batch, or else a new one that is published when the block ends."""
+        thread = threading.get_ident()
+        if thread in self._batches:
+            yield self._batches[thread]
+            return
+        with ExitStack() as cleanup:
+            self._batches[thread] = batch = _Batch(cleanup, {}, {})
+            cleanup.callback(self._batches.pop, thread)
+            yield batch
+            files.publish(batch.drafts)
+            self._written.update(batch.entries)
 
     def write_text(self, name: str, text: str) -> None:
         with self.write(name) as temporary:

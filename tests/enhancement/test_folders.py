@@ -1,4 +1,7 @@
+import json
 import os
+import resource
+import shutil
 
 import numpy as np
 import pytest
@@ -74,7 +77,7 @@ def test_never_writes_over_or_among_other_images(raw, tmp_path, murky, out):
     (tmp_path / "holds_link" / "dive 2").symlink_to(raw / "dive 2")
     write_image(tmp_path / "other" / "a.png", murky(9))
     before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
-    with pytest.raises(InputError, match="choose a"):
+    with pytest.raises(InputError, match=r"(?i)choose a"):
         enhance_folder(raw, tmp_path / out)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
 
@@ -97,3 +100,47 @@ def test_a_damaged_image_is_named_and_the_rest_are_written(raw, tmp_path):
     result = CliRunner().invoke(app, ["enhance", str(raw), "--out", str(tmp_path / "out")])
     assert result.exit_code == 1 and "broken.jpg: not a readable image" in result.stderr
     assert len(list_images(tmp_path / "out")) == 3
+
+
+def test_a_video_and_an_unplugged_drive_are_named_and_an_odd_name_is_kept(raw, tmp_path):
+    (raw / "dive.mp4").touch()
+    (raw / "drive").symlink_to(tmp_path / "unplugged")
+    odd = os.fsdecode(b"r\xe9cif.png")
+    shutil.copy(raw / "a.png", raw / odd)
+    result = enhance_folder(str(raw), str(tmp_path / "out"))
+    assert sorted(failure.partition(":")[0] for failure in result.failures) == [f"{raw}/dive.mp4", f"{raw}/drive"]
+    assert (tmp_path / "out" / odd).read_bytes() == (tmp_path / "out/a.png").read_bytes()
+
+
+def test_a_full_disk_leaves_no_part_of_a_jpeg(tmp_path, murky):
+    write_image(tmp_path / "raw/a.jpg", murky(0, 100, 100))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (3000, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"a\.jpg"):
+            enhance_folder(tmp_path / "raw", tmp_path / "out")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list((tmp_path / "out").glob("*.jpg")) == []
+    enhance_folder(tmp_path / "raw", tmp_path / "out")
+    assert read_image(tmp_path / "out/a.jpg").shape == (100, 100, 3)
+
+
+def test_a_truncated_image_in_a_folder_of_version_1_is_mended(raw, tmp_path):
+    out = shutil.copytree(raw, tmp_path / "out")
+    (out / "enhancement.json").write_text(json.dumps({"version": 1, "method": "rd", "images": "../raw"}))
+    os.truncate(out / "a.png", 100)
+    shutil.copystat(raw / "a.png", out / "a.png")
+    enhance_folder(raw, out)
+    assert (read_image(out / "a.png") == enhance(read_image(raw / "a.png"), "rd")).all()
+
+
+def test_a_retouched_image_or_another_method_needs_overwrite(raw, tmp_path, murky):
+    out = tmp_path / "out"
+    enhance_folder(raw, out)
+    write_image(out / "a.png", murky(5))
+    with pytest.raises(InputError, match=r"a\.png.*--overwrite"):
+        enhance_folder(raw, out)
+    assert (read_image(out / "a.png") == murky(5)).all()
+    for name in enhance_folder(raw, out, "fusion", overwrite=True).names:
+        assert (read_image(out / name) == enhance(read_image(raw / name), "fusion")).all()

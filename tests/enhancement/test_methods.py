@@ -68,5 +68,5 @@ def test_bad_arguments_are_named(image, method, message):
 
 
 def test_needs_no_torch():
-    code = "import sys, mmhandfish.enhancement.quality; sys.exit('torch' in sys.modules)"
+    code = "import sys, mmhandfish.enhancement.measures; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2]).returncode == 0

@@ -1,16 +1,18 @@
 import io
 import math
+import os
 
 import cv2
 import numpy as np
 import pandas as pd
 import pytest
+from generated_video import write_video
 from typer.testing import CliRunner
 
 from mmhandfish.cli.coral import app
 from mmhandfish.enhancement import enhance
+from mmhandfish.enhancement.measures import measure, measure_folder
 from mmhandfish.enhancement.naturalness import brisque, fit_pristine, niqe
-from mmhandfish.enhancement.quality import measure, measure_folder
 from mmhandfish.enhancement.underwater import uciqe, uiqm
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.images import write_image
@@ -74,14 +76,37 @@ def test_the_command_compares_methods_and_keeps_names_as_text(tmp_path, murky):
 
 
 def test_an_interrupted_job_measures_only_what_is_left(tmp_path, murky, monkeypatch):
-    for seed in range(3):
-        write_image(tmp_path / f"{seed}.png", murky(seed))
-    journal = tmp_path / "journal"
-    whole = measure_folder(tmp_path, workers=1, journal=journal)
-    journal.write_bytes(journal.read_bytes()[:-20])
+    for level in range(3):
+        write_image(tmp_path / f"{level}.png", np.full((9, 9, 3), level, np.uint8))
     measured = []
-    monkeypatch.setattr("mmhandfish.enhancement.quality.measure", lambda *args: measured.append(args) or measure(*args))
-    assert measure_folder(tmp_path, workers=1, journal=journal).equals(whole)
-    assert len(measured) == 1
-    assert measure_folder(tmp_path, workers=1, journal=journal).equals(whole)
-    assert len(measured) == 1
+
+    def stop_at_third(image, model):
+        measured.append(image.max())
+        if len(measured) == 3:
+            raise KeyboardInterrupt
+        return {"level": image.max().item()}
+
+    monkeypatch.setattr("mmhandfish.enhancement.measures.measure", stop_at_third)
+    with pytest.raises(KeyboardInterrupt):
+        measure_folder(tmp_path, tmp_path / "q.csv", workers=1)
+    measure_folder(str(tmp_path), str(tmp_path / "q.csv"), workers=1)
+    assert measured == [0, 1, 2, 2]
+    assert (tmp_path / "q.csv").read_bytes() == b"image,method,level\n0.png,raw,0\n1.png,raw,1\n2.png,raw,2\n"
+
+
+def test_a_foreign_table_is_refused(tmp_path, murky):
+    write_image(tmp_path / "a.png", murky())
+    (tmp_path / "q.csv").write_text("image,depth\n")
+    with pytest.raises(InputError, match="--overwrite"):
+        measure_folder(tmp_path, tmp_path / "q.csv")
+    assert (tmp_path / "q.csv").read_text() == "image,depth\n"
+
+
+def test_twelve_bits_an_odd_name_and_a_video_are_all_scored(tmp_path, murky):
+    image = murky(0, 64, 96)
+    write_image(tmp_path / "8.png", image)
+    write_image(tmp_path / os.fsdecode(b"r\xe9cif.png"), np.rint(image * (4095 / 255)).astype(np.uint16))
+    write_video(tmp_path / "v.mp4", [image] * 25)
+    table = measure_folder(tmp_path, workers=1).set_index("image")
+    assert table.index.tolist() == ["8.png", "r%E9cif.png", "v.mp4#t=0.000", "v.mp4#t=0.520"]
+    assert table.loc["r%E9cif.png", "uiqm"] == table.loc["8.png", "uiqm"]
