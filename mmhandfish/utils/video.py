@@ -10,12 +10,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, dropwhile, groupby, takewhile
+from itertools import chain, dropwhile, groupby
 from pathlib import Path
 
 import av
 import cv2
 import numpy as np
+from av.video.frame import PictureType
 from platformdirs import user_cache_path
 
 from mmhandfish.utils.errors import InputError
@@ -94,13 +95,9 @@ class Video:
 
         frames = decoded(key)
         first = next(frames, None)
-        if first is None:
-            return
-        if key and (begins := first.pts or 0) > wanted[0]:  # live encoders spread a keyframe over several frames
-            yield from takewhile(lambda frame: (frame.pts or 0) < begins, decoded(key - 1))
-            yield from decoded(key)
-        else:
-            yield from chain([first], frames)
+        if first is not None and (first.pict_type == PictureType.I or not key):
+            return chain([first], frames)
+        return decoded(max(key - 2, 0))  # live encoders spread a keyframe over the frames that follow
 
     def _packets_from(
         self, container: av.container.InputContainer, stream: av.VideoStream, key: int
