@@ -9,6 +9,7 @@ from mmhandfish.annotations.matching import match_images
 from mmhandfish.annotations.tables import Table, decode, find_columns
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import check_size
+from mmhandfish.utils.names import is_video, split_frame
 
 COLUMNS = {
     "image": ["image", "filename", "file", "name", "key", "frame"],
@@ -32,7 +33,7 @@ def frame_groups(frames: pd.DataFrame, by: str | Path) -> np.ndarray:
     elif by == "folder":
         groups = [name.rpartition("/")[0] for name in names]
     elif by == "dive":
-        sources = [name.rpartition("#t=")[0] or name.rpartition("/")[0] for name in names]
+        sources = [file if is_video(file) else file.rpartition("/")[0] for file, _ in map(split_frame, names)]
         groups = [deployment or source for deployment, source in zip(deployments, sources, strict=True)]
     elif Path(by).is_file():
         groups = _from_table(Path(by), names)

@@ -8,13 +8,22 @@ one imagined draw. For the upper end, it finds a clump of animals in the least l
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaincinv
 
 from mmhandfish.counting.sampling import Draw
 
-TAIL = 0.025
+TAIL = 0.015  # not 0.025: the difference pays for stopping when the interval looks narrow
+
+
+class Finds(NamedTuple):
+    """What n draws found."""
+
+    known: np.ndarray  # (n,) animals that were known before each draw
+    new: np.ndarray  # (n,) others in its frame
+    clumps: np.ndarray  # the number of animals in each frame that is known to hold any; [1] if none is
 
 
 class Sample:
@@ -22,27 +31,30 @@ class Sample:
 
     def __init__(self, draws: Sequence[Draw]) -> None:
         self.chances = np.array([draw.chance for draw in draws])
-        among = np.array([draw.among for draw in draws], float)
+        self.among = np.array([draw.among for draw in draws], float)
         # Later draws count more, since less is unknown. With even chances this gives the plain mean of the frames.
-        weights = 1 / (among * np.maximum(among - 1, 1))
+        weights = 1 / (self.among * np.maximum(self.among - 1, 1))
         self.weights = weights / weights.sum()
         self.rarest = self.weights @ [1 / draw.least for draw in draws]
 
-    def estimate(self, known: np.ndarray, new: np.ndarray) -> float:
-        """The total, from the (n,) animals that were `known` before each draw and the (n,) `new` ones in its frame."""
-        return float(self.weights @ (known + new / self.chances))
+    def estimate(self, finds: Finds) -> float:
+        return float(self.weights @ (finds.known + finds.new / self.chances))
 
-    def low(self, known: np.ndarray, new: np.ndarray) -> float:
-        return float(self.weights @ known + self._quantile(new, 0, TAIL))
+    def low(self, finds: Finds, precision: float = 1) -> float:
+        """The interval's lower end; or what it would be, were the sample `precision` times as informative."""
+        return self._quantile(finds, 0, 0, TAIL, precision)
 
-    def high(self, known: np.ndarray, new: np.ndarray, clump: float) -> float:
-        """`clump` is the number of animals that a frame which the sample missed may hold."""
-        return float(self.weights @ known + self._quantile(new, clump * self.rarest, 1 - TAIL))
+    def high(self, finds: Finds, precision: float = 1) -> float:
+        """The interval's upper end, likewise."""
+        clumps = finds.clumps * self.rarest
+        imagined = max(clumps.mean(), (finds.new / self.chances).max())
+        return self._quantile(finds, imagined, max((clumps**2).mean() - imagined**2, 0), 1 - TAIL, precision)
 
-    def _quantile(self, new: np.ndarray, imagined: float, level: float) -> float:
-        values = np.append(new / self.chances, imagined)
-        weights = np.append(self.weights, self.weights @ self.weights)
-        weights /= weights.sum()
-        mean = weights @ values
-        variance = weights**2 @ (values - mean) ** 2
-        return gammaincinv(mean**2 / variance, level) * variance / mean if variance > 0 else mean
+    def _quantile(self, finds: Finds, imagined: float, its_variance: float, level: float, precision: float) -> float:
+        values, one_draw = finds.new / self.chances, self.weights @ self.weights / precision
+        mean = (self.weights @ values + one_draw * imagined) / (1 + one_draw)
+        spread = self.weights**2 @ (values - mean) ** 2 / precision
+        spread += one_draw**2 * ((imagined - mean) ** 2 + its_variance)
+        variance = spread / (1 + one_draw) ** 2
+        unknown = gammaincinv(mean**2 / variance, level) * variance / mean if variance > 0 else mean
+        return float(self.weights @ finds.known + unknown)

@@ -1,6 +1,7 @@
 """From what a review holds to a `Count`."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,9 +10,13 @@ import pandas as pd
 
 from mmhandfish.annotations.groups import frame_groups
 from mmhandfish.counting.area import frame_areas
-from mmhandfish.counting.count import Count, Row, Total
-from mmhandfish.counting.interval import Sample
+from mmhandfish.counting.count import Count, Row, Total, Work
+from mmhandfish.counting.interval import Finds, Sample
 from mmhandfish.counting.sampling import Draw
+from mmhandfish.counting.work import work_left
+from mmhandfish.utils.errors import InputError
+
+RECALLS = (0.8, 0.9, 0.95)
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,11 @@ class Tally:
 
 
 def count_animals(
-    tally: Tally, by: str | Path | None = None, footprint: float | None = None, field_of_view: float | None = None
+    tally: Tally,
+    by: str | Path | None = None,
+    footprint: float | None = None,
+    field_of_view: float | None = None,
+    recalls: Sequence[float] = RECALLS,
 ) -> Count:
     """The animals found and estimated, in all and for each class and dive.
 
@@ -44,7 +53,10 @@ def count_animals(
             else its video, else its folder.
         footprint: Square metres in every frame, for a density.
         field_of_view: Instead, the degrees across a frame's width, which with its altitude give its area.
+        recalls: Shares of all animals, for which the work left is projected.
     """
+    if not all(0 < share <= 1 for share in recalls):
+        raise InputError(f"--recall is a share of the animals, such as 0.9, not {', '.join(map(str, recalls))}")
     dives = frame_groups(tally.frames, by or "dive")
     areas, notes = frame_areas(tally.frames, dives, footprint, field_of_view)
     counter = _Counter(tally, areas)
@@ -53,7 +65,7 @@ def count_animals(
         parts |= pd.Series(dives).groupby(dives).indices
     labels = [None, *tally.classes] if len(tally.classes) > 1 else tally.classes
     rows = [counter.row(label, dive, frames) for label in labels for dive, frames in parts.items()]
-    return Count(rows, [*counter.notes, *notes])
+    return Count(rows, counter.work(recalls), [*counter.notes, *notes])
 
 
 class _Counter:
@@ -80,48 +92,57 @@ class _Counter:
     def row(self, label: str | None, dive: str | None, frames: np.ndarray) -> Row:
         """The count of one class, or of all, in the frames that have these numbers."""
         of_class = np.full(len(self.label), True) if label is None else self.label == label
-        here = of_class & np.isin(self.frame, frames)
-        # An unsure box in a frame that nobody searched is one of the unknowns that the sample stands for.
-        entries = np.flatnonzero(here & (self.sure | self.searched[self.frame]))
-        crowds = np.bincount(self.frame[of_class & self.sure])
+        area = float(self.areas[frames].sum())
         return Row(
-            label,
-            dive,
-            len(frames),
-            int(self.searched[frames].sum()),
-            int((self.draw[frames] < len(self.steps)).sum()),
-            int((here & ~self.sure).sum()),
-            self._total(entries, self.individual[entries], frames, crowds),
-            self._total(entries, entries, frames, crowds),
-            float(self.areas[frames].sum()) if self.areas[frames].sum() > 0 else None,
+            label=label,
+            dive=dive,
+            frames=len(frames),
+            searched=int(self.searched[frames].sum()),
+            sampled=int((self.draw[frames] < len(self.steps)).sum()),
+            unsure=int(np.isin(self.frame[of_class & ~self.sure], frames).sum()),
+            animals=self._total(of_class, self.individual, frames)[0],
+            appearances=self._total(of_class, np.arange(len(self.frame)), frames)[0],
+            area=area if area > 0 else None,
         )
 
-    def _total(self, entries: np.ndarray, identities: np.ndarray, frames: np.ndarray, crowds: np.ndarray) -> Total:
-        """The number of distinct `identities`. `crowds` is the number of such animals found in each frame."""
-        _, who, views = np.unique(identities, return_inverse=True, return_counts=True)
+    def work(self, recalls: Sequence[float]) -> Work | None:
+        """For all classes and dives; None without a sample, or once every frame is searched."""
+        total, finds = self._total(np.full(len(self.label), True), self.individual, np.arange(len(self.searched)))
+        if self.sample is None or finds is None:
+            return None
+        return work_left(self.sample, finds, total, int((~self.searched).sum()), recalls)
+
+    def _total(self, of_class: np.ndarray, identities: np.ndarray, frames: np.ndarray) -> tuple[Total, Finds | None]:
+        """The number of distinct `identities` among a class's entries in `frames`, and the finds that it rests on."""
+        # An unsure box in a frame that nobody searched is one of the unknowns that the sample stands for.
+        entries = of_class & np.isin(self.frame, frames) & (self.sure | self.searched[self.frame])
+        _, who, views = np.unique(identities[entries], return_inverse=True, return_counts=True)
         sure, draw, count = self.sure[entries], self.draw[self.frame[entries]], len(self.steps)
         found, unsearched = len(set(who[sure])), int((~self.searched[frames]).sum())
         if not unsearched:
-            return Total(found, float(found), found, len(views))
+            return Total(found, float(found), found, len(views)), None
         if self.sample is None or (self.draw[frames] == count).all():
-            return Total(found, None, found, None)
+            return Total(found, None, found, None), None
 
         known_from = np.full(len(views), count)
         np.minimum.at(known_from, who, self.known_from[entries])
-        is_new = known_from[who] > draw
+        _, clumps = np.unique(self.frame[of_class & self.sure], return_counts=True)
+        clumps = clumps if len(clumps) else np.ones(1)
 
-        def per_draw(counted: np.ndarray, shown_in: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            """Known and new animals. One that shows in k frames has k chances of being drawn, so each counts 1/k."""
+        def finds(counted: np.ndarray, shown_in: np.ndarray) -> Finds:
+            """An animal that shows in k frames has k chances of being drawn, so each counts 1/k."""
             known = np.bincount(known_from[np.unique(who[counted])], minlength=count).cumsum()
-            return known[:count], np.bincount(draw, (counted & is_new) / shown_in, minlength=count)[:count]
+            new = np.bincount(draw, (counted & (known_from[who] > draw)) / shown_in, minlength=count)
+            return Finds(known[:count], new[:count], clumps)
 
         # A new animal may show in frames that nobody has seen: probably in as many as the others, perhaps in none.
-        likely = per_draw(sure, np.maximum(views[who], sure.sum() / max(found, 1)))
-        clump = max(1, crowds @ crowds / max(crowds.sum(), 1))  # animals in the frame of a typical animal
-        high = self.sample.high(*per_draw(np.full(len(who), True), views[who]), clump)
-        high = np.clip(high, len(views) + 1, len(views) + unsearched * (crowds.max(initial=0) + 1))
-        estimate = float(np.clip(self.sample.estimate(*likely), found, high))
-        return Total(found, estimate, math.floor(np.clip(self.sample.low(*likely), found, estimate)), math.ceil(high))
+        likely = finds(sure, np.maximum(views[who], sure.sum() / max(found, 1)))
+        most = finds(np.full(len(who), True), views[who])
+        ceiling = len(views) + unsearched * (clumps.max() + 1)
+        high = np.clip(self.sample.high(most), len(views) + 1, ceiling)
+        estimate = float(np.clip(self.sample.estimate(likely), found, high))
+        low = np.clip(self.sample.low(likely), found, estimate)
+        return Total(found, estimate, math.floor(low), math.ceil(high)), likely
 
 
 def _usable_draws(tally: Tally) -> tuple[list[int], list[str]]:
