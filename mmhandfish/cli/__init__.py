@@ -11,7 +11,7 @@ import typer
 from typer.core import TyperGroup
 
 from mmhandfish import __version__
-from mmhandfish.cli import annotations, coral, counting, evaluation, labelling, review, survey, training
+from mmhandfish.cli import annotations, coral, counting, evaluation, labelling, results, review, survey, training
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.progress import say
 
@@ -56,7 +56,7 @@ def _show_flags_bare(command: Any) -> None:
 
 
 app = typer.Typer(cls=GroupedCommands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for commands in (annotations, coral, counting, evaluation, labelling, review, survey, training):
+for commands in (annotations, coral, counting, evaluation, labelling, results, review, survey, training):
     app.add_typer(commands.app)
 
 

@@ -12,3 +12,9 @@ def metres_from(origin: Position, positions: np.ndarray) -> np.ndarray:
     north = positions[:, 0] - origin[0]
     east = ((positions[:, 1] - origin[1] + 180) % 360 - 180) * np.cos(np.radians(origin[0]))
     return np.radians(np.column_stack([east, north])) * EARTH_RADIUS
+
+
+def in_space(positions: np.ndarray) -> np.ndarray:
+    """(n, 3) metres from the Earth's centre for (n, 2) latitudes and longitudes."""
+    lat, lon = np.radians(positions).T
+    return EARTH_RADIUS * np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])

@@ -1,129 +1,109 @@
-"""The self-contained HTML report of a scan.
+"""The two HTML reports of a scan, which follow its review.
 
-It gets passed around, so by default it does not say exactly where an animal is: coordinates are rounded, and the
-map has no coordinates and counts sightings in large squares.
+The owner's names the frames, and coarsens positions unless the scan was asked for exact ones. The one for sharing
+also leaves out what would let a reader look the positions up: all names, times and the track.
 """
 
-import base64
 import math
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from importlib.resources import files
-from itertools import islice
-from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
-import cv2
 import numpy as np
-from jinja2 import Template
+import pandas as pd
 
-from mmhandfish import __version__
-from mmhandfish.results.ground import metres_from
-from mmhandfish.results.store import Row, Store
+from mmhandfish.annotations import BOX
+from mmhandfish.results.findings import Findings
+from mmhandfish.results.report_map import sightings_map
+from mmhandfish.results.scan import Scan
+from mmhandfish.results.writers import records
+from mmhandfish.utils.drawing import close_up
 from mmhandfish.utils.images import read_image
+from mmhandfish.utils.pages import render
 from mmhandfish.utils.parallel import ahead
+from mmhandfish.utils.sensor import demosaicing
 
-SHOWN = 60  # sightings
+REPORT = "report.html"
+SHARED_REPORT = "report.shared.html"
+CONFIRMED = 200  # sightings shown
+OTHERS = 60  # sightings shown of the unsure ones, and of the unchecked ones
 CROP = 224  # pixels
 CONTEXT = 2.2  # a crop's side, in lengths of its box
 BINS = 20
-MAP = 300  # dots along the map's side
-SQUARES = 4  # along the map's side, when positions are coarsened
-MIN_SQUARE = 100  # metres
 
 
-def write_report(
-    file: TextIO,
-    store: Store,
-    sightings: Sequence[Sequence[Row]],
-    images: Path | None,
-    failed: Mapping[str, str],
-    exact_positions: bool,
-) -> None:
-    shown = sightings[:SHOWN]
-    best = [sighting[0] for sighting in shown]
-    crops = _crops(best, images) if images else {}
-    cards = [
-        {"best": row, "others": others, "crop": crops.get(row.id), "position": _position(row, exact_positions)}
-        for row, *others in shown
-    ]
-    counts = Counter(min(int(frame.best * BINS), BINS - 1) for frame in store.frames() if frame.best is not None)
-    tallest = math.log1p(max(counts.values(), default=1))
-    template = Template(files(__package__).joinpath("report.html").read_text(encoding="utf-8"), autoescape=True)
-    file.writelines(
-        template.generate(
-            version=__version__,
-            survey=images.resolve().name if images else "",
-            store=store,
-            cards=cards,
-            bars=[(step / BINS, counts[step], math.log1p(counts[step]) / tallest) for step in range(BINS)],
-            blank=store.frame_count - counts.total(),
-            map=_track_map(store, best, exact_positions) if store.located else None,
-            exact=exact_positions,
-            failed=failed,
-        )
-    )
-
-
-def _position(row: Row, exact: bool) -> str:
-    if row.lat is None:
-        return ""
-    return f"{row.lat:.6f}, {row.lon:.6f}" if exact else f"about {row.lat:.1f}, {row.lon:.1f}"
-
-
-def _crops(rows: Sequence[Row], images: Path) -> dict[int, dict[str, Any]]:
-    """By detection id, a square JPEG around it and its box in percent of that square. Each frame is read once."""
-
-    def cut(name: str) -> dict[int, dict[str, Any]]:
-        image = read_image(images / name)
-        return {row.id: _crop(image, row) for row in rows if row.name == name}
-
-    crops: dict[int, dict[str, Any]] = {}
-    for _, cuts in ahead(cut, dict.fromkeys(row.name for row in rows)):
-        if not isinstance(cuts, Exception):
-            crops |= cuts
-    return crops
-
-
-def _crop(image: np.ndarray, row: Row) -> dict[str, Any]:
-    corner, size, limits = np.array([row.x1, row.y1]), np.array([row.x2 - row.x1, row.y2 - row.y1]), image.shape[1::-1]
-    window = np.minimum(max(round(size.max() * CONTEXT), 64), limits)
-    left, top = start = np.clip(np.rint(corner + (size - window) / 2), 0, limits - window).astype(int)
-    side = window.max()  # where the frame is too narrow for the square, the rest stays black
-    square = np.zeros((side, side, 3), np.uint8)
-    square[: window[1], : window[0]] = image[top : top + window[1], left : left + window[0]]
-    crop = cv2.resize(square, (CROP, CROP), interpolation=cv2.INTER_AREA if side > CROP else cv2.INTER_CUBIC)
-    jpeg = cv2.imencode(".jpg", crop, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
-    return {"jpeg": base64.b64encode(jpeg).decode(), "box": (100 * np.append(corner - start, size) / side).round(1)}
-
-
-def _track_map(store: Store, best: Sequence[Row], exact: bool) -> dict[str, Any]:
-    """Everything on a square of MAP dots, north up."""
-
-    def batches() -> Iterator[np.ndarray]:
-        positions = ((frame.lat, frame.lon) for frame in store.frames() if frame.lat is not None)
-        while batch := list(islice(positions, 10_000)):
-            yield np.array(batch)
-
-    origin = tuple(next(batches())[0])
-    extremes = np.vstack([f(metres_from(origin, batch), axis=0) for batch in batches() for f in (np.min, np.max)])
-    centre = (extremes.min(axis=0) + extremes.max(axis=0)) / 2
-    metres = max(1.1 * np.ptp(extremes, axis=0).max(), 10 if exact else MIN_SQUARE)
-
-    def dots(positions: np.ndarray) -> list[tuple[int, int]]:
-        shares = (metres_from(origin, positions) - centre) / metres * [1, -1] + 0.5
-        return [(x, y) for x, y in (shares * MAP).astype(int).tolist()]
-
-    located = {number: (row.lat, row.lon) for number, row in enumerate(best, 1) if row.lat is not None}
-    marks = dots(np.array(list(located.values())).reshape(-1, 2))
-    square = MAP // min(SQUARES, max(1, int(metres // MIN_SQUARE)))
-    bar = 10 ** math.floor(math.log10(metres / 2))
-    return {
-        "side": MAP,
-        "track": "".join(f"M{x} {y}h0" for x, y in sorted({dot for batch in batches() for dot in dots(batch)})),
-        "marks": list(zip(located, marks, strict=True))[::-1] if exact else [],
-        "square": square,
-        "squares": {} if exact else Counter((x // square * square, y // square * square) for x, y in marks),
-        "bar": round(MAP * bar / metres, 1),
-        "bar_text": f"{bar // 1000} km" if bar >= 1000 else f"{bar} m",
+def reports(findings: Findings) -> dict[str, str]:
+    """The text of REPORT and of SHARED_REPORT, by those names."""
+    scan, reviewed = findings.scan, len(findings.marks) > 0 or len(findings.searched) > 0
+    sections = {
+        "Confirmed": _cards(findings.animals, CONFIRMED, "c"),
+        "Unsure": _cards(findings.judged("unsure"), OTHERS, "u"),
+        "Not yet checked": _cards(_unchecked(findings), OTHERS, "s"),
     }
+    _add_crops([card for cards in sections.values() for card in cards], scan)
+    mapped = (
+        findings.sightings
+        if reviewed
+        else pd.DataFrame(sections["Not yet checked"], columns=["sighting", "lat", "lon"])
+    )
+    anchors = {card["sighting"]: card["anchor"] for card in sections["Confirmed" if reviewed else "Not yet checked"]}
+    best = np.full(len(scan.frames), -1.0)
+    np.maximum.at(best, scan.frame, scan.scores)
+    counts = np.histogram(best[best >= 0].clip(max=1), BINS, (0, 1))[0].tolist()
+    tallest = math.log1p(max(*counts, 1))
+
+    def page(shared: bool) -> str:
+        exact = bool(scan.info.get("exact_positions")) and not shared
+        return render(
+            "mmhandfish.results",
+            "report.html",
+            shared=shared,
+            exact=exact,
+            survey=scan.images.name if scan.images and not shared else "",
+            scan=scan,
+            summary=findings.summary() if reviewed else "",
+            rejected=int((findings.marks["verdict"] == "no").sum()),
+            unshown=max(0, len(findings.sightings) - CONFIRMED),
+            sections=sections,
+            bars=[(step / BINS, count, math.log1p(count) / tallest) for step, count in enumerate(counts)],
+            blank=len(best) - sum(counts),
+            unplaced=int(scan.frames["lat"].isna().sum()),
+            map=sightings_map(scan.frames, mapped, anchors, exact),
+        )
+
+    return {REPORT: page(shared=False), SHARED_REPORT: page(shared=True)}
+
+
+def _unchecked(findings: Findings) -> pd.DataFrame:
+    """The table of the scan's best sightings that have no verdict, and are no overlay."""
+    scan, ids = findings.scan, findings.marks["id"].to_numpy()
+    # In a file that has no sightings, such as another tool's, each detection stands for one.
+    sighting = scan.sighting if scan.sighting.any() else scan.ranks + 1
+    closed = [0, *sighting[ids[ids > 0] - 1], *scan.info.get("overlays", [])]
+    rows = scan.ranking[~np.isin(sighting, closed)[scan.ranking]]
+    rows = rows[np.isin(sighting[rows], pd.unique(sighting[rows])[:OTHERS])]
+    return scan.table(rows).assign(sighting=sighting[rows])
+
+
+def _cards(table: pd.DataFrame, most: int, prefix: str) -> list[dict[str, Any]]:
+    """For each of the first sightings, its first row with its `anchor` and the `others` of its rows."""
+    cards: dict[int, dict[str, Any]] = {}
+    for row in records(table[table["sighting"].isin(table["sighting"].unique()[:most])]):
+        if row["sighting"] in cards:
+            cards[row["sighting"]]["others"].append(row)
+        else:
+            cards[row["sighting"]] = row | {"anchor": f"{prefix}{row['sighting']}", "others": [], "crop": None}
+    return list(cards.values())
+
+
+def _add_crops(cards: list[dict[str, Any]], scan: Scan) -> None:
+    """Give each card whose frame can be read a `crop`, and its `box` as left, top, width and height in percent."""
+
+    def cut(name: str) -> None:
+        image = read_image(scan.path_of(name))
+        for card in cards:
+            if card["image"] == name:
+                corners = [card[side] for side in (("x", "y", "x", "y") if card["x1"] is None else BOX)]
+                card["crop"], box = close_up(image, np.array(corners), CROP, CONTEXT)
+                card["box"] = (100 * np.append(box[:2], box[2:] - box[:2]) / CROP).round(1)
+
+    with demosaicing(scan.info.get("bayer")):
+        list(ahead(cut, dict.fromkeys(card["image"] for card in cards)))

@@ -1,91 +1,74 @@
-"""The result files that other programs read. Each is written a row at a time.
+"""CSV, COCO and GeoJSON files of a scan's table. Each is written a part at a time."""
 
-`sightings` maps a detection's id to the number of its likely sighting.
-"""
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
 
-import csv
-import json
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
-from typing import Any, TextIO
+import numpy as np
+import pandas as pd
 
-from mmhandfish.results.store import Store
-from mmhandfish.utils.files import as_text
+from mmhandfish import __version__
+from mmhandfish.annotations import BOX
+from mmhandfish.annotations.coco import coco_file, stream_json
+from mmhandfish.annotations.tables import without_formulas
+from mmhandfish.results.scan import FORMAT_VERSION, NUMBERS, PART, TEXTS, Scan
 
-MAX_FEATURES = 100_000
-COLUMNS = ("rank", "score", "label", "image", "x1", "y1", "x2", "y2", "sighting", "lat", "lon", "id")
-
-
-def _write_object(file: TextIO, values: Mapping[str, Any], **lists: Iterable[dict]) -> None:
-    """A JSON object of `values`, followed by `lists`, which are never held in memory."""
-    file.write(json.dumps(values)[:-1])
-    for key, items in lists.items():
-        file.write(f',\n"{key}": [')
-        separator, remaining = "\n", iter(items)
-        while batch := list(islice(remaining, 1000)):
-            file.write(separator + json.dumps(batch, allow_nan=False, separators=(",", ":"))[1:-1])
-            separator = ",\n"
-        file.write("]")
-    file.write("}\n")
+DESCRIPTION = "Detections by mmhandfish"
 
 
-def write_coco(file: TextIO, store: Store, sightings: Mapping[int, int], info: Mapping[str, Any]) -> None:
-    ids = {name: number for number, name in enumerate(store.classes, 1)}
-
-    def annotations() -> Iterator[dict]:
-        for row in store.detections():
-            width, height = round(row.x2 - row.x1, 2), round(row.y2 - row.y1, 2)
-            yield {
-                "id": row.id,
-                "image_id": row.frame,
-                "category_id": ids[row.label],
-                "bbox": [row.x1, row.y1, width, height],
-                "area": round(width * height, 2),
-                "iscrowd": 0,
-                "score": row.score,
-            } | ({"sighting": sightings[row.id]} if row.id in sightings else {})
-
-    images = (
-        {"id": frame.id, "file_name": frame.name, "width": frame.width, "height": frame.height}
-        | ({} if frame.lat is None else {"lat": frame.lat, "lon": frame.lon})
-        for frame in store.frames()
-    )
-    categories = [{"id": number, "name": name} for name, number in ids.items()]
-    _write_object(file, {"info": info, "categories": categories}, images=images, annotations=annotations())
+def records(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """Each row as plain Python values, with None for the missing ones."""
+    for start in range(0, len(table), PART):
+        columns = [table[name].iloc[start : start + PART].to_numpy(object, na_value=None) for name in table]
+        yield from (dict(zip(table.columns, row, strict=True)) for row in zip(*columns, strict=True))
 
 
-def write_ranked(file: TextIO, store: Store, sightings: Mapping[int, int]) -> None:
-    writer = csv.writer(file)
-    writer.writerow(COLUMNS)
-    for rank, row in enumerate(store.detections(ranked=True), 1):
-        label, name = as_text(row.label), as_text(row.name)
-        writer.writerow((rank, row.score, label, name, *row[4:8], sightings.get(row.id), row.lat, row.lon, row.id))
+def is_ascii(table: pd.DataFrame) -> bool:
+    return all(texts.dropna().str.isascii().all() for _, texts in table.select_dtypes("str").items())
 
 
-def write_geojson(file: TextIO, store: Store, sightings: Mapping[int, int]) -> None:
-    """One point for each of the best detections whose frame has a position."""
-    features = (
-        {
-            "type": "Feature",
-            "id": row.id,
-            "geometry": {"type": "Point", "coordinates": [row.lon, row.lat]},
-            "properties": {
-                "rank": rank,
-                "score": row.score,
-                "label": row.label,
-                "image": row.name,
-                "sighting": sightings.get(row.id),
-            },
-        }
-        for rank, row in enumerate(store.detections(ranked=True), 1)
-        if row.lat is not None
-    )
-    _write_object(file, {"type": "FeatureCollection"}, features=islice(features, MAX_FEATURES))
+def write_csv(path: Path, parts: Iterable[pd.DataFrame], ascii_only: bool) -> None:
+    """Excel needs a byte-order mark to read accents. Some scripts trip over it, so plain text goes without."""
+    with path.open("w", encoding="utf-8" if ascii_only else "utf-8-sig", newline="") as file:
+        for number, part in enumerate(parts):
+            without_formulas(part).to_csv(file, index=False, header=number == 0, lineterminator="\n")
 
 
-def write_viame(file: TextIO, store: Store) -> None:
-    file.write("# id,image,frame,left,top,right,bottom,confidence,length,class,score\n")
-    writer = csv.writer(file, lineterminator="\n")
-    for row in store.detections():
-        name = as_text(row.name, "./")  # still the same path
-        writer.writerow((row.id, name, row.frame - 1, *row[4:8], row.score, -1, as_text(row.label), row.score))
+def write_geojson(path: Path, parts: Iterable[pd.DataFrame]) -> None:
+    """A point for each row, at its `lat` and `lon`. A row without them is a feature without a geometry."""
+
+    def features() -> Iterator[dict[str, Any]]:
+        for part in parts:
+            for row in records(part):
+                lat, lon = row.pop("lat"), row.pop("lon")
+                point = None if lat is None or lon is None else {"type": "Point", "coordinates": [lon, lat]}
+                named = {"id": row.pop("id")} if "id" in row else {}
+                yield {"type": "Feature", **named, "geometry": point, "properties": row}
+
+    with path.open("w", encoding="utf-8", newline="") as file:
+        stream_json(file, {"type": "FeatureCollection", "features": features()})
+
+
+def write_coco(path: Path, scan: Scan) -> None:
+    def frames() -> Iterator[dict[str, Any]]:
+        table = scan.frames[[*NUMBERS, *TEXTS]].astype({"width": int, "height": int}).reset_index()
+        for frame, motion in zip(records(table), scan.motion.reshape(-1, 6), strict=True):
+            extra = {} if np.isnan(motion[0]) else {"extra": {"motion": motion.tolist()}}
+            yield {key: value for key, value in frame.items() if value is not None} | extra
+
+    def detections() -> Iterator[dict[str, Any]]:
+        for part in scan.tables(np.arange(len(scan.scores))):
+            for row in records(part[["image", "label", *BOX, "score", "sighting"]]):
+                yield row | {"extra": {"sighting": row["sighting"]}} if row["sighting"] else row
+
+    info = {
+        **scan.info,
+        "format_version": FORMAT_VERSION,
+        "images": scan.images and str(scan.images),
+        "failed": scan.failed,
+    }
+    with path.open("w", encoding="utf-8", newline="") as file:
+        stream_json(
+            file,
+            coco_file(frames(), detections(), scan.classes, {"description": f"{DESCRIPTION} {__version__}"} | info),
+        )

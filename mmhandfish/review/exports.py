@@ -8,8 +8,8 @@ import pandas as pd
 
 from mmhandfish.annotations.model import BOX
 from mmhandfish.annotations.tables import without_formulas
+from mmhandfish.results.reading import load_scan
 from mmhandfish.results.sightings import group_sightings
-from mmhandfish.results.store import Row
 from mmhandfish.review.loop import confirmed_set
 from mmhandfish.review.scans import ScanReview
 from mmhandfish.utils.files import atomic
@@ -20,20 +20,14 @@ POINT_REACH = 0.025  # of a frame's width: the half side that a bare point is gi
 
 def sightings_table(review: ScanReview) -> pd.DataFrame:
     """One row per animal and frame. Rows that are likely to be one animal share a `sighting` number."""
-    animals, rows = review.animals(), []
-    for number, mark in enumerate(animals):
-        frame, (x, y) = review.frame(mark.image), mark.point
-        reach = frame["width"] * POINT_REACH
-        x1, y1, x2, y2 = mark.place if len(mark.place) == 4 else (x - reach, y - reach, x + reach, y + reach)
-        where = mark.image, frame["lat"], frame["lon"]
-        rows.append(Row(number, review.numbers[mark.image], mark.label, mark.score or 1, x1, y1, x2, y2, *where))
     records = []
-    for sighting, group in enumerate(group_sightings(rows, review.images), 1):
-        for row in group:
-            mark = animals[row.id]
-            box, origin = mark.place if len(mark.place) == 4 else [None] * 4, "added" if mark.score is None else "scan"
-            records.append([sighting, mark.label, mark.image, *mark.point, *box, mark.score, origin, row.lat, row.lon])
-    return pd.DataFrame(records, columns=COLUMNS)
+    for mark in review.animals():
+        box, origin = mark.place if len(mark.place) == 4 else [None] * 4, "added" if mark.score is None else "scan"
+        frame = review.frame(mark.image)
+        records.append([0, mark.label, mark.image, *mark.point, *box, mark.score, origin, frame["lat"], frame["lon"]])
+    table, scan = pd.DataFrame(records, columns=COLUMNS), load_scan(review.path)
+    scan.images = review.images
+    return table.assign(sighting=group_sightings(scan, table)).sort_values("sighting", kind="stable")
 
 
 def _csv(review: ScanReview) -> bytes:

@@ -47,7 +47,7 @@ def load_ranking(path: Path) -> Ranking:
         str(scan.images or ""),
         scan.classes,
         frames.index.tolist(),
-        frames.to_numpy(),
+        frames[["width", "height", "lat", "lon"]].to_numpy(),
         frames.index.get_indexer(scan.frames.index)[scan.frame[order]],
         scan.boxes[order].round(2),
         scan.scores[order],

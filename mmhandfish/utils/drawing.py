@@ -40,3 +40,17 @@ def contact_sheet(
         if captions:
             draw_text(sheet, captions[index], left + 4, top + 16)
     return sheet
+
+
+def close_up(image: np.ndarray, box: np.ndarray, side: int, context: float) -> tuple[np.ndarray, np.ndarray]:
+    """A picture of `side` × `side` px around a box of x1, y1, x2, y2, and that box in the picture's pixels.
+
+    It shows `context` lengths of the box. Where the image is too narrow for that, the rest stays black.
+    """
+    corner, size, limits = box[:2], box[2:] - box[:2], image.shape[1::-1]
+    window = np.minimum(max(round(size.max() * context), 64), limits)
+    left, top = start = np.clip(np.rint(corner + (size - window) / 2), 0, limits - window).astype(int)
+    square = np.zeros((window.max(), window.max(), 3), np.uint8)
+    square[: window[1], : window[0]] = image[top : top + window[1], left : left + window[0]]
+    picture = cv2.resize(square, (side, side), interpolation=cv2.INTER_AREA if len(square) > side else cv2.INTER_CUBIC)
+    return picture, (box - np.tile(start, 2)) * side / len(square)

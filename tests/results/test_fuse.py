@@ -77,7 +77,7 @@ def test_the_command_writes_what_scan_writes(survey, tmp_path):
     for name in ("report.html", "detections.geojson"):
         assert (tmp_path / "out" / name).read_text() == (tmp_path / "b" / name).read_text()
     assert rows(tmp_path / "out") == rows(tmp_path / "b")
-    with pytest.raises(InputError, match="replace one of the scans"):
+    with pytest.raises(InputError, match="would replace the input"):
         fuse([tmp_path / "a", tmp_path / "b"], tmp_path / "a")
 
 

@@ -132,7 +132,7 @@ def test_geojson_is_exact_and_the_report_is_coarse_unless_asked(survey, position
     assert table(out / "detections.csv")[0]["lat"] == "-43.128406"
     report = re.sub(r"base64,[^\"]*", "", (out / "report.html").read_text())
     assert "about -43.1, 148.0" in report
-    assert not re.search(r"-43\.1\d|147\.9|<circle", report)
+    assert not re.search(r"-43\.1\d|147\.9", report)
 
     detector = MarkDetector()
     scan(detector, survey, out, positions=positions, exact_positions=True)
@@ -189,7 +189,7 @@ def test_distances_cross_the_antimeridian():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda coco: coco["info"].update(format_version=2), "newer"),
+        (lambda coco: coco["info"].update(format_version=3), "newer"),
         (lambda coco: coco.pop("images"), "must be COCO"),
         (lambda coco: coco["annotations"][0].pop("score"), "no 'score'"),
         (lambda coco: coco["annotations"][1].update(score=None), "detection 2: its box or score"),

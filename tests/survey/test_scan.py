@@ -189,7 +189,7 @@ def test_a_full_disk_while_writing_leaves_the_old_results_whole(survey, tmp_path
     def full(*arguments):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(results, "write_report", full)
+    monkeypatch.setattr(results, "reports", full)
     with pytest.raises(OSError, match="disk is full"):
         scan(MarkDetector("b", gain=0.5), survey, tmp_path / "reference")
     assert contents(tmp_path / "reference") == uninterrupted
