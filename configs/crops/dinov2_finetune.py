@@ -1,3 +1,6 @@
 _base_ = ["../_base_/models/dinov2.py", "../_base_/stages/crops_finetune.py"]
 
-load_from = "work_dirs/dinov2_pretrain/model.safetensors"
+from mmhandfish.utils.config import from_fit
+
+recipe = dict(pretrain="crops/dinov2_pretrain.py")
+load_from = from_fit("pretrained", "work_dirs/dinov2_pretrain/model.safetensors" if _base_.base_file else None)

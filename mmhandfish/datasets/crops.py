@@ -19,6 +19,7 @@ class AnimalCrop(BaseTransform):
     Args:
         size: Side of the crop in px.
         around_animal: Chance that the crop holds a chosen animal's centre; otherwise it lies anywhere.
+            It always does in a frame that is not `finished`, where the ground may hold unmarked animals.
         zoom: The scale is log-uniform between 1 / zoom and zoom.
         stretch: Likewise the ratio between the scales of the two axes.
         turn: Chance of an arbitrary angle; otherwise it is a multiple of 90°.
@@ -31,19 +32,20 @@ class AnimalCrop(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         boxes, size = boxes_of(results), self.size
-        linear, offset = self._draw(boxes, np.array(results["img"].shape[1::-1]))
+        around_animal = self.around_animal if results.get("finished", True) else 1.0
+        linear, offset = self._draw(boxes, np.array(results["img"].shape[1::-1]), around_animal)
         # OpenCV counts from the centre of the first pixel, boxes from its corner.
         matrix = np.column_stack([linear, offset + linear.sum(axis=1) / 2 - 0.5])
         image = cv2.warpAffine(results["img"], matrix, (size, size), borderValue=(104, 116, 124))
         return moved(results, image, linear, offset)
 
-    def _draw(self, boxes: np.ndarray, frame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _draw(self, boxes: np.ndarray, frame: np.ndarray, around_animal: float) -> tuple[np.ndarray, np.ndarray]:
         """A point p of the frame goes to `linear @ p + offset`."""
         angle = np.random.uniform(0, 4) if np.random.rand() < self.turn else np.random.randint(4)
         cos, sin = np.cos(angle * np.pi / 2), np.sin(angle * np.pi / 2)
         zoom, stretch = np.array([self.zoom, self.stretch**0.5]) ** np.random.uniform(-1, 1, 2)
         linear = np.array([[cos, -sin], [sin, cos]]) * zoom * (stretch * np.random.choice([-1, 1]), 1 / stretch)
-        if len(boxes) and np.random.rand() < self.around_animal:
+        if len(boxes) and np.random.rand() < around_animal:
             centre = boxes[np.random.randint(len(boxes))].reshape(2, 2).mean(axis=0)
             centre = centre + np.linalg.solve(linear, np.random.uniform(-0.35, 0.35, 2) * self.size)
         else:
@@ -70,7 +72,7 @@ class RandomNegative(BaseTransform):
         dataset = self.datasets[np.random.randint(len(self.datasets))]
         sample = dataset[np.random.randint(len(dataset))]
         empty = with_instances(sample, sample["img"], np.empty((0, 4)), [])
-        return empty | {"gt_masks": polygon_masks([], *empty["img_shape"])}
+        return empty | {"gt_masks": polygon_masks([], *empty["img_shape"]), "finished": True}
 
 
 @TRANSFORMS.register_module()

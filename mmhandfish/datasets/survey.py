@@ -37,7 +37,7 @@ class SurveyDataset(BaseDetDataset):
     """Boxes and outlines in any format that `load_annotations` reads, checked against the image files.
 
     Classes are matched by name. Without `metainfo=dict(classes=...)` they are the file's. Empty images are kept,
-    unless `filter_cfg=dict(filter_empty_gt=True)`.
+    unless `filter_cfg=dict(filter_empty_gt=True)`. A sample's `finished` says whether all its animals are marked.
 
     Args:
         trust_points: Replace doubtful boxes that were made from points by squares around those points.
@@ -61,7 +61,7 @@ class SurveyDataset(BaseDetDataset):
         if (bare := rows["row"][rows["x1"].isna()]).size:
             raise InputError(f"{path}: row {bare.iloc[0]} is a point without a box: run `mmhandfish convert` first")
 
-        table = annotations.frames[["width", "height", "altitude"]].astype({"width": int, "height": int})
+        table = annotations.frames[["width", "height", "altitude", "finished"]].astype({"width": int, "height": int})
         frames = {
             name: {"img_path": str(images / name), "img_id": number, "instances": [], **frame}
             for number, (name, frame) in enumerate(table.fillna(0).to_dict("index").items())
@@ -145,6 +145,10 @@ class LoadSurveySample(BaseTransform):
 
 @TRANSFORMS.register_module()
 class PackSurveyInputs(PackDetInputs):
-    """`PackDetInputs`, which also gives each of the `gt_instances` its `quality`."""
+    """`PackDetInputs`, which also gives each of the `gt_instances` its `quality`, and the sample its `finished`."""
 
     mapping_table = PackDetInputs.mapping_table | {"gt_quality": "quality"}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.meta_keys = (*self.meta_keys, "finished")

@@ -1,6 +1,6 @@
 """From the user's annotation files to the COCO files that a run trains on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,12 +16,18 @@ from mmhandfish.utils.progress import say
 class TrainingData:
     """Boxes, each set read from the file that is its `source`."""
 
-    images: Path
     novel: Annotations
     base: Annotations | None = None
     empty: Annotations | None = None  # the frames of the novel set that hold no animal
     confirmed: list[Annotations] = field(default_factory=list)  # in reviewed scans
     rejected: list[Annotations] = field(default_factory=list)
+    test: Annotations | None = None  # what an experiment scores its cells on
+
+    def mapped(self, change: Callable[[Annotations], Annotations]) -> "TrainingData":
+        """The same with `change` applied to each set."""
+        base, empty, test = (found and change(found) for found in (self.base, self.empty, self.test))
+        confirmed, rejected = list(map(change, self.confirmed)), list(map(change, self.rejected))
+        return TrainingData(change(self.novel), base, empty, confirmed, rejected, test)
 
 
 def read_sets(
@@ -76,12 +82,11 @@ def _not_empty(annotations: Annotations) -> Annotations:
 
 
 def write_sets(
-    novel: Annotations, base: Annotations | None, images: Path, folder: Path, converter: SAMPointToBox, outlines: bool
+    novel: Annotations, base: Annotations | None, folder: Path, converter: SAMPointToBox, outlines: bool
 ) -> TrainingData:
     """Write the sets into `folder`, converting bare points, and boxes too if `outlines` are needed."""
     empty = novel.subset(set(novel.frames.index) - set(novel.rows["image"]))
     return TrainingData(
-        images,
         _boxed(novel, folder / "novel.json", converter, outlines),
         base and _boxed(base, folder / "base.json", converter, outlines),
         stored(empty, folder / "empty.json") if len(empty.frames) else None,

@@ -6,12 +6,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from mmhandfish.annotations import Annotations
 from mmhandfish.engine.data import add_reviewed, read_sets, read_truth, write_sets
 from mmhandfish.engine.progress_hook import ProgressHook
-from mmhandfish.engine.recipes import Recipe, adapt, options_for
+from mmhandfish.engine.recipes import Recipe
 from mmhandfish.engine.report import write_report
-from mmhandfish.engine.stages import stage_key, store_key, stored_key, train_stage
+from mmhandfish.engine.stages import store_key, stored_key, train_stage
 from mmhandfish.labelling import SAMPointToBox
 from mmhandfish.runs.checkpoints import load_file
 from mmhandfish.runs.description import DESCRIPTION, Run
@@ -53,13 +55,11 @@ def fit(
     if rank_and_size()[1] > 1:
         raise InputError("`fit` is one process. To train on several GPUs, use tools/dist_train.sh")
     options = {"randomness.seed": seed, **(cfg_options or {})}
-    configs = Recipe.named(recipe).configs(options)
+    plan = Recipe.named(recipe, options, with_base=bool(base or base_classes))
     converter = converter or SAMPointToBox()
     rare, common = read_sets(novel, base, images, targets, base_classes, format)
     truth = read_truth(val, images, targets, rare) if val else None
-    if not common:
-        del configs["pretrain"]
-    if reviewed and "negatives" not in configs["finetune"]:
+    if reviewed and not plan.declared.partial_frames:
         raise InputError(f"the recipe {recipe} learns from whole frames, which a review does not label in full")
 
     given = [annotations.to_coco() for annotations in (rare, common, *chain(*reviewed)) if annotations]
@@ -67,19 +67,18 @@ def fit(
     if stored_key(out) != key:
         if (out / DESCRIPTION).exists() and not overwrite:
             raise InputError(f"{out}: holds a run of other data or settings. Choose another --out, or --overwrite")
-        if stored_key(out) is None and any((out / name).exists() for name in ("data", SAMPLES, *configs)):
+        if stored_key(out) is None and any((out / name).exists() for name in ("data", SAMPLES, *plan.stages)):
             raise InputError(f"{out}: not a run, and `fit` would write into its folders. Choose another --out")
         (out / DESCRIPTION).unlink(missing_ok=True)
         store_key(out, key)
 
-    data = write_sets(rare, common, images, out / "data", converter, outlines="copy_paste" in configs["finetune"])
+    data = write_sets(rare, common, out / "data", converter, outlines=plan.declared.outlines)
     if reviewed:
         data = add_reviewed(data, reviewed, out / "data", converter)
-    configs = {stage: adapt(cfg, stage, data, options_for(stage, options)) for stage, cfg in configs.items()}
+    configs = {stage: plan.config(stage, data, torch.cuda.is_available()) for stage in plan.stages}
     weights, key = None, ""
     for position, (stage, cfg) in enumerate(configs.items(), 1):
-        sets = [data.base] if stage == "pretrain" else [data.base, data.novel, *data.confirmed, *data.rejected]
-        key = stage_key(cfg, sets, after=key)
+        key = plan.key(stage, data, after=key)
         later = sum(other.train_cfg.max_iters for other in list(configs.values())[position:])
         weights = train_stage(cfg, out / stage, key, weights, ProgressHook(NAMES[stage], later))
 

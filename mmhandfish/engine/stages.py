@@ -2,33 +2,17 @@
 
 import copy
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 from mmengine.config import Config
 
-from mmhandfish.annotations import Annotations
 from mmhandfish.engine.progress_hook import ProgressHook
 from mmhandfish.engine.runner import train
 from mmhandfish.runs.description import DESCRIPTION, WEIGHTS
-from mmhandfish.utils.config import walk
-from mmhandfish.utils.files import fingerprint, read_json, write_json
+from mmhandfish.utils.files import read_json, write_json
 from mmhandfish.utils.progress import say
 
 KEY = "settings.json"
-# Settings that say where and how to work, not what to learn.
-INCIDENTAL = {"ann_file", "img", "images", "base_file", "novel_file", "test_file", "num_workers"}
-
-
-def stage_key(cfg: Config, sets: Sequence[Annotations | None], after: str = "") -> str:
-    """A fingerprint of the settings, the data and the key of the stage before, which holds when folders move."""
-    settings = cfg.to_dict()
-    for parent, name, _ in list(walk(settings)):
-        if name in INCIDENTAL:
-            parent[name] = None
-    return fingerprint(
-        [after, settings, *(annotations.to_coco() | {"info": None} for annotations in sets if annotations)]
-    )
 
 
 def stored_key(folder: Path) -> str | None:

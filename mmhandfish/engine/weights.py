@@ -4,7 +4,7 @@ from pathlib import Path
 
 from mmhandfish.engine.recipes import RECIPES
 from mmhandfish.labelling.converter import DEFAULT_MODEL, SECOND_OPINION
-from mmhandfish.utils.config import walk
+from mmhandfish.utils.config import CONFIGS, load_config, walk
 from mmhandfish.utils.hub import fetch
 
 
@@ -14,6 +14,6 @@ def fetch_weights() -> dict[str, Path]:
     for name in names:
         fetch(name, "config.json")
     for recipe in RECIPES.values():
-        values = (value for _, _, value in walk(recipe.configs({})["finetune"].model) if isinstance(value, str))
+        values = (value for _, _, value in walk(load_config(CONFIGS / recipe).model) if isinstance(value, str))
         names += [value.removeprefix("hf://") for value in values if value.startswith("hf://")]
     return {name: fetch(name) for name in names}

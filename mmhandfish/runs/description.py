@@ -32,12 +32,13 @@ class Run:
 
     @classmethod
     def from_config(cls, cfg: Config, classes: list[str]) -> "Run":
-        if "view" in cfg:
-            return cls(classes, cfg.model.to_dict(), FrameView(**cfg.view))
         dataset = (cfg.get("test_dataloader") or cfg.get("val_dataloader") or {}).get("dataset", {})
         while "dataset" in dataset:
             dataset = dataset["dataset"]
-        if not (pipeline := dataset.get("pipeline") or cfg.get("test_pipeline", [])):
+        pipeline = dataset.get("pipeline") or cfg.get("test_pipeline", [])
+        if views := [step["view"] for step in (*pipeline, cfg) if "view" in step]:
+            return cls(classes, cfg.model.to_dict(), FrameView(**views[0]))
+        if not pipeline:
             say(f"{cfg.filename} has neither a `view` nor a test pipeline, so a scan will not resize frames")
         steps = [s.to_dict() for s in pipeline if not s["type"].split(".")[-1].startswith(("Load", "Pack"))]
         return cls(classes, cfg.model.to_dict(), FrameView(), pipeline=steps)

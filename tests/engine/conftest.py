@@ -1,6 +1,5 @@
 import pytest
 
-from mmhandfish.engine.recipes import RECIPES
 from mmhandfish.engine.runner import train
 from mmhandfish.utils.config import CONFIGS, load_config
 
@@ -8,7 +7,7 @@ from mmhandfish.utils.config import CONFIGS, load_config
 @pytest.fixture(scope="session")
 def tiny_config(tiny_options):
     def config(detector, stage, work_dir, options=None):
-        path = CONFIGS / getattr(RECIPES[f"paper-{detector.replace('_', '-')}"], stage)
+        path = next((CONFIGS / detector).glob(f"*_{stage}.py"))
         return load_config(
             path, tiny_options(detector) | {"work_dir": str(work_dir), "load_from": None} | (options or {})
         )

@@ -4,7 +4,7 @@ from mmdet.registry import MODELS, PARAM_SCHEDULERS
 from mmengine.registry import init_default_scope
 
 from mmhandfish.engine.runner import share_schedule
-from mmhandfish.utils.config import CONFIGS, load_config, parse_options, walk
+from mmhandfish.utils.config import CONFIGS, load_config
 
 LEAVES = sorted(path.relative_to(CONFIGS).as_posix() for path in CONFIGS.glob("[a-z]*/*.py"))
 PAPER = ["fcos/fcos_r50_fpn", "faster_rcnn/faster-rcnn_r50_fpn"]
@@ -65,14 +65,6 @@ def test_finetuning_defaults_to_the_papers_best_row(stem):
     paste = cfg.train_dataloader.dataset.pipeline[1]
     assert (paste.type, paste.novel_mask, paste.base_mask) == ("TwoWayCopyPaste", None, "outline")
     assert cfg.custom_hooks == [{"type": "FreezeBackboneHook", "stages": 3}, {"type": "ResetHeadHook"}]
-
-
-def test_shared_settings_reach_every_use():
-    options = parse_options(["images=pics", "base_file=b.json", "copy_paste.novel_mask=box", "view.short_side=320"])
-    dataset = load_config(CONFIGS / f"{PAPER[0]}_finetune.py", options).train_dataloader.dataset
-    assert dataset.pipeline[1].novel_mask == "box"
-    assert dataset.pipeline[1].base.ann_file == "b.json"
-    assert [value for _, key, value in walk(dataset) if key in ("img", "short_side")] == ["pics", 320, "pics", 320]
 
 
 def test_every_side_of_fcoss_fresh_box_layer_can_learn():

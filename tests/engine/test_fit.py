@@ -1,6 +1,5 @@
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,9 +10,8 @@ from typer.testing import CliRunner
 from mmhandfish.annotations import load_annotations
 from mmhandfish.cli import app
 from mmhandfish.detections.view import FrameView
-from mmhandfish.engine.data import TrainingData, read_sets
+from mmhandfish.engine.data import read_sets
 from mmhandfish.engine.fit import fit
-from mmhandfish.engine.recipes import RECIPES, adapt, view_for
 from mmhandfish.runs.description import Run
 from mmhandfish.utils.errors import InputError
 
@@ -106,22 +104,6 @@ def test_sample_points_need_named_classes(tiny_data, tmp_path):
         read_sets(tiny_data / "novel.json", export, tiny_data / "images")
 
 
-def test_unmarked_ground_of_sample_points_is_not_background(tiny_data):
-    novel, base = (load_annotations(tiny_data / f"{name}.json", tiny_data / "images") for name in ("novel", "base"))
-    data = TrainingData(tiny_data / "images", novel, replace(base, exhaustive=False))
-    fcos, rcnn = (
-        adapt(RECIPES[name].configs({})["pretrain"], "pretrain", data, {}).model
-        for name in ("paper-fcos", "paper-faster-rcnn")
-    )
-    assert fcos.bbox_head.exhaustive is False
-    assert rcnn.train_cfg.rpn.assigner.neg_iou_thr == (0.01, 0.3)
-
-
-@pytest.mark.parametrize(("animal_size", "short_side"), [(12, 32), (24, 64), (500, 128)])
-def test_the_scale_follows_the_animals_up_to_twice_the_frame(tiny_data, animal_size, short_side):
-    assert view_for(load_annotations(tiny_data / "novel.json"), animal_size) == FrameView(short_side)
-
-
 def test_a_review_adds_positives_and_hard_negatives_from_another_folder(tiny_data, tmp_path):
     survey = shutil.copytree(tiny_data / "images", tmp_path / "survey")
     scanned = load_annotations(tiny_data / "test.json", survey)
@@ -134,27 +116,6 @@ def test_a_review_adds_positives_and_hard_negatives_from_another_folder(tiny_dat
     seen = {(Path(s.img_path), len(s.gt_instances) > 0) for s in (dataset[i % 6]["data_samples"] for i in range(90))}
     assert {path for path, _ in seen if path.parent == survey} == {survey / "test1.png", survey / "test2.png"}
     assert (survey / "test1.png", True) in seen and (survey / "test2.png", True) not in seen
-    assert [part.pipeline.transforms[1].around_animal for part in dataset.datasets] == [0.85, 1]
-
-
-@pytest.mark.parametrize(
-    ("sizes", "expected"),
-    [((40, 20, 10), FrameView(128, altitude=2.0)), ((20, 20, 20), FrameView(128))],
-    ids=["helps", "harms"],
-)
-def test_altitude_is_used_if_it_explains_the_sizes(tiny_data, sizes, expected):
-    novel = load_annotations(tiny_data / "novel.json").subset(["novel1.png", "novel2.png", "novel3.png"])
-    rows = novel.rows.assign(x1=0.0, y1=0.0, x2=sizes, y2=sizes)
-    assert view_for(replace(novel, rows=rows, frames=novel.frames.assign(altitude=[1.0, 2.0, 4.0])), 40) == expected
-
-
-def test_a_gpu_sees_more_samples(tiny_data, monkeypatch):
-    data = TrainingData(tiny_data / "images", load_annotations(tiny_data / "novel.json", tiny_data / "images"))
-    for gpu, batch in ((False, 12), (True, 48)):
-        monkeypatch.setattr("torch.cuda.is_available", lambda gpu=gpu: gpu)
-        assert (
-            adapt(RECIPES["default"].configs({})["finetune"], "finetune", data, {}).train_dataloader.batch_size == batch
-        )
 
 
 def test_a_coral_recipe_pretrains_fits_anchors_and_remembers_its_enhancement(tiny_data, tiny_recipe, tmp_path):

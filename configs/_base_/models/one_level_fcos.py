@@ -1,4 +1,8 @@
 # FCOS without a backbone. One level is enough, because frames are scaled to the animal's size.
+_base_ = []
+
+from mmhandfish.utils.config import from_fit
+
 model = dict(
     type="MirroredDetector",
     data_preprocessor=dict(
@@ -8,6 +12,7 @@ model = dict(
     bbox_head=dict(
         type="PointFCOSHead",
         num_classes=1,  # set from the training data
+        exhaustive=from_fit("exhaustive", True),
         min_quality=0.25,
         in_channels=128,
         feat_channels=128,

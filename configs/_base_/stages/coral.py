@@ -1,16 +1,16 @@
 _base_ = ["../datasets/loaders.py", "../runtime.py"]
 
+from mmhandfish.utils.config import setting
+
 # The classes are those of the training file: the 13 of ImageCLEFcoral, or your own.
-images = "data/coral/images"
-novel_file = "data/coral/train.json"
-test_file = "data/coral/val.json"
-view = dict(short_side=800, enhancement=None)
+images = setting("images", "data/coral/images")
+novel_file = setting("novel_file", "data/coral/train.json")
+test_file = setting("test_file", "data/coral/val.json")
+recipe = dict(pretrain="self")
 
 dataset = dict(type="SurveyDataset", data_prefix=dict(img=images))
-train_pipeline = [dict(type="LoadSurveyTile", view=view), *_base_.flips, _base_.pack]
-test_pipeline = [dict(type="LoadSurveySample", view=view), _base_.pack_test]
-train_dataloader = dict(batch_size=2, dataset=dict(dataset, ann_file=novel_file, pipeline=train_pipeline))
-test_dataloader = dict(dataset=dict(dataset, ann_file=test_file, test_mode=True, pipeline=test_pipeline))
+train_dataloader = dict(batch_size=2, dataset=dict(dataset, ann_file=novel_file))
+test_dataloader = dict(dataset=dict(dataset, ann_file=test_file, test_mode=True))
 
 # Ours: the paper gives no schedule.
 amp = "auto"

@@ -1,16 +1,19 @@
 _base_ = ["../datasets/handfish.py", "../runtime.py"]
 
-# `fit` sets view.short_side so that the median novel animal is this many px across.
-animal_size = 48
+from mmhandfish.utils.config import from_fit, setting
 
-load_cached = dict(_base_.load, cache=True)
-crop = dict(type="AnimalCrop", size=168, around_animal=0.85, stretch=1.6)
+animal_size = setting("animal_size", 48)  # `fit` scales frames so that the median novel animal is this many px across
+view = setting("view", from_fit("scale", dict(short_side=1000), animal_size=animal_size))
+crop = setting("crop", dict(type="AnimalCrop", size=168, around_animal=0.85, stretch=1.6))
+
+load = dict(type="LoadSurveySample", view=view)
+load_cached = dict(load, cache=True)
 finish = [dict(type="WaterJitter"), dict(type="PackSurveyInputs")]
-base_crops = dict(_base_.base_dataset, pipeline=[load_cached, dict(crop, around_animal=0.3)])
+base_crops = dict(_base_.base_set, pipeline=[load_cached, dict(crop, around_animal=0.3)])
+test_dataset = dict(_base_.test_set, pipeline=[load, _base_.pack_test])
 
 amp = "auto"
-train_dataloader = dict(batch_size=12)
-gpu_batch_size = 48  # what `fit` uses on a GPU, so that it sees four times the samples
+train_dataloader = dict(batch_size=48 if from_fit("on_gpu", False) else 12)
 param_scheduler = dict(type="WarmupDecayLR", by_epoch=False, warmup_iters=100)
 optim_wrapper = dict(
     type="OptimWrapper",

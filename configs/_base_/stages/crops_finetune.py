@@ -1,23 +1,35 @@
 _base_ = "crops.py"
 
-negatives = dict(type="RandomNegative", datasets=[_base_.base_crops], prob=0.4)
-copy_paste = dict(
-    type="TwoWayCopyPaste",
-    base=_base_.base_crops,
-    novel_mask="outline",
-    base_mask="outline",
-    prob=0.4,
-    min_crop=1.0,
-    max_pasted=2,
+from mmhandfish.utils.config import from_fit, setting
+
+recipe = dict(same=["model", "view", "crop"], outlines=True, partial_frames=True)
+
+backgrounds = [_base_.base_crops] if _base_.base_file else []
+backgrounds += [dict(_base_.base_crops, **found) for found in from_fit("negative_sets", [])]
+negatives = setting("negatives", dict(type="RandomNegative", datasets=backgrounds, prob=0.4))
+copy_paste = setting(
+    "copy_paste",
+    dict(
+        type="TwoWayCopyPaste",
+        base=_base_.base_crops,
+        novel_mask="outline" if _base_.base_file else None,
+        base_mask="outline" if _base_.base_file else None,
+        prob=0.4,
+        min_crop=1.0,
+        max_pasted=2,
+    ),
 )
 
+novel_crops = dict(
+    _base_.novel_set,
+    trust_points=True,
+    filter_cfg=dict(filter_empty_gt=True),
+    pipeline=[_base_.load_cached, _base_.crop, negatives, copy_paste, *_base_.finish],
+)
+confirmed = [dict(novel_crops, **found) for found in from_fit("confirmed_sets", [])]
+
 train_dataloader = dict(
-    dataset=dict(
-        _base_.novel_dataset,
-        trust_points=True,
-        filter_cfg=dict(filter_empty_gt=True),
-        pipeline=[_base_.load_cached, _base_.crop, negatives, copy_paste, *_base_.finish],
-    )
+    dataset=dict(type="ConcatDataset", datasets=[novel_crops, *confirmed]) if confirmed else novel_crops
 )
 test_dataloader = dict(dataset=_base_.test_dataset)
 train_cfg = dict(type="IterBasedTrainLoop", max_iters=2000)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 from typing import NamedTuple
 
 from mmhandfish.utils.errors import InputError
@@ -25,9 +26,8 @@ class Cell(NamedTuple):
 
     @property
     def name(self) -> str:
-        return (
-            f"{self.recipe}_{'pretrained' if self.pretrained else 'imagenet'}_{self.masks}_{self.size}_seed{self.seed}"
-        )
+        start = "pretrained" if self.pretrained else "imagenet"
+        return f"{Path(self.recipe).stem}_{start}_{self.masks}_{self.size}_seed{self.seed}"
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,13 @@ import pandas as pd
 import torch
 from mmengine.config import Config
 
-from mmhandfish.annotations import Annotations
 from mmhandfish.engine import runner
 from mmhandfish.engine.data import read_sets, read_truth, stored, write_sets
 from mmhandfish.engine.experiment.grid import MASKS, Cell, Grid
 from mmhandfish.engine.experiment.table import write_table
 from mmhandfish.engine.progress_hook import ProgressHook
-from mmhandfish.engine.recipes import Recipe, adapt, options_for
-from mmhandfish.engine.stages import stage_key, train_stage
+from mmhandfish.engine.recipes import Recipe
+from mmhandfish.engine.stages import train_stage
 from mmhandfish.labelling import SAMPointToBox
 from mmhandfish.runs.description import DESCRIPTION, WEIGHTS
 from mmhandfish.utils.errors import InputError
@@ -59,8 +58,8 @@ def experiment(
     if not all(0 <= gpu < torch.cuda.device_count() for gpu in gpus):
         raise InputError(f"--gpus: this machine has {torch.cuda.device_count()} CUDA GPUs, numbered from 0")
     cells = grid.cells()
-    for name in grid.recipes:
-        Recipe.named(name).configs(options)
+    named = {name: Recipe.named(name, options) for name in grid.recipes}
+    recipes = {cell: _with_settings(named[cell.recipe], cell) for cell in cells}
     rare, common = read_sets(novel, base, images, targets, base_classes)
     truth = read_truth(test, images, targets, rare)
     if shared := set(truth.frames.index) & {name for sets in (rare, common) if sets for name in sets.frames.index}:
@@ -69,26 +68,24 @@ def experiment(
     if max(grid.sizes) > len(order):
         raise InputError(f"{novel}: {len(order)} images are too few for a size of {max(grid.sizes)}; set --sizes")
 
-    data = write_sets(rare, common, images, out / "data", SAMPointToBox(), outlines=True)
-    truth = stored(truth, out / "data" / "test.json")
+    data = write_sets(rare, common, out / "data", SAMPointToBox(), outlines=True)
+    data = replace(data, test=stored(truth, out / "data" / "test.json"))
     subsets = {n: stored(data.novel.subset(order[:n]), out / "data" / f"novel_{n}.json") for n in grid.sizes}
 
-    def config(cell: Cell, stage: str, novel: Annotations, more: Mapping[str, Any]) -> Config:
-        settings = {"randomness.seed": cell.seed, **more, **options_for(stage, options)}
-        return adapt(Recipe.named(cell.recipe).configs({})[stage], stage, replace(data, novel=novel), settings)
-
-    pretraining: dict[tuple[str, int], Job] = {}
+    gpu = torch.cuda.is_available()
+    pretraining: dict[Path, Job] = {}
     jobs = []
-    for cell in cells:
-        if cell.pretrained and (cell.recipe, cell.seed) not in pretraining:
-            cfg = config(cell, "pretrain", data.novel, {})
-            folder = out / "pretrain" / f"{cell.recipe}_seed{cell.seed}"
-            pretraining[cell.recipe, cell.seed] = Job(cfg, folder, stage_key(cfg, [data.base]))
-        before = pretraining[cell.recipe, cell.seed] if cell.pretrained else None
-        masks = dict(zip(("copy_paste.novel_mask", "copy_paste.base_mask"), MASKS[cell.masks], strict=True))
-        cfg = config(cell, "finetune", subsets[cell.size], masks | {"test_file": str(truth.source)})
-        key = stage_key(cfg, [data.base, subsets[cell.size], truth], after=before.key if before else "")
-        jobs.append(Job(cfg, out / "cells" / cell.name, key, before.folder / WEIGHTS if before else None))
+    for cell, recipe in recipes.items():
+        before = None
+        if cell.pretrained:
+            folder = out / "pretrain" / f"{Path(cell.recipe).stem}_seed{cell.seed}"
+            if folder not in pretraining:
+                pretraining[folder] = Job(recipe.config("pretrain", data, gpu), folder, recipe.key("pretrain", data))
+            before = pretraining[folder]
+        shown = replace(data, novel=subsets[cell.size])
+        key = recipe.key("finetune", shown, after=before.key if before else "")
+        start = before.folder / WEIGHTS if before else None
+        jobs.append(Job(recipe.config("finetune", shown, gpu), out / "cells" / cell.name, key, start))
 
     with _workers(gpus) as each:
         list(each(_train, pretraining.values()))
@@ -97,6 +94,21 @@ def experiment(
             rows.append(cell._asdict() | scores)
             write_table(out, pd.DataFrame(rows))
     return pd.DataFrame(rows)
+
+
+def _with_settings(recipe: Recipe, cell: Cell) -> Recipe:
+    """The recipe with the cell's settings. One that a recipe or an option would leave without effect is refused."""
+    if cell.pretrained and "pretrain" not in recipe.stages:
+        raise InputError(f"the recipe {cell.recipe} has no pre-training with these settings: give --pretraining no")
+    own: dict[str, Any] = {"randomness.seed": cell.seed}
+    if "copy_paste" in recipe.settings:
+        own["finetune.copy_paste.novel_mask"], own["finetune.copy_paste.base_mask"] = MASKS[cell.masks]
+    elif cell.masks != "none":
+        raise InputError(f"the recipe {cell.recipe} has no copy-paste: give --masks none")
+    for key in recipe.options:
+        if key.endswith(("randomness.seed", "copy_paste.novel_mask", "copy_paste.base_mask")):
+            raise InputError(f"--cfg-options: the experiment varies {key} itself: use --seeds and --masks")
+    return replace(recipe, options={**recipe.options, **own})
 
 
 def _train(job: Job) -> Path:

@@ -1,0 +1,29 @@
+"""The scale at which a detector sees frames, chosen from the sizes of the animals."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mmhandfish.annotations import Annotations
+from mmhandfish.datasets.trusted_points import trust_points
+from mmhandfish.detections.view import FrameView
+
+MAX_ENLARGEMENT = 2
+
+
+def view_for(annotations: Annotations, animal_size: float) -> FrameView:
+    """The scale at which the median animal is `animal_size` px across.
+
+    It follows the altitude if most frames have one, and that makes the animals' sizes more alike.
+    """
+    rows = trust_points(annotations)
+    frames = annotations.frames.loc[rows["image"]]
+    sides = frames[["width", "height"]].min(axis=1).to_numpy(float)
+    shares = np.sqrt((rows["x2"] - rows["x1"]) * (rows["y2"] - rows["y1"])).to_numpy().clip(1) / sides
+    altitudes, view = frames["altitude"].to_numpy(float), FrameView()
+    if np.mean(altitudes > 0) > 0.5:
+        by_altitude = FrameView(altitude=float(np.median(altitudes[altitudes > 0])))
+        corrected = shares * [by_altitude.zoom(altitude) for altitude in altitudes]
+        if np.log(corrected).std() <= np.log(shares).std():
+            view, shares = by_altitude, corrected
+    return replace(view, short_side=round(min(animal_size / np.median(shares), MAX_ENLARGEMENT * np.median(sides))))
