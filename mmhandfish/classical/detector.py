@@ -30,6 +30,8 @@ FOLDS = 5
 
 @dataclass(frozen=True)
 class Settings:
+    """The options of `mmhandfish classical`."""
+
     tile_model: str = "knn"  # or "bayes"
     box_model: str = "knn"  # or "bayes", or "statistical": drawn from the class frequencies
     pca: bool = False  # keep the components that hold 95% of the variance
@@ -51,7 +53,7 @@ class Settings:
 
 
 class ClassicalDetector(Detector):
-    """Trained on construction from boxes and their images."""
+    """A detector of tiles and boxes, which is trained on construction from boxes and their images."""
 
     def __init__(self, annotations: Annotations, settings: Settings | None = None) -> None:
         self.settings = settings = settings or Settings()
@@ -75,7 +77,7 @@ class ClassicalDetector(Detector):
         return [self._detect(picture) for picture in pictures]
 
     def _detect(self, image: np.ndarray) -> Detections:
-        """A detection's score is its tiles' mean score times the probability of its class."""
+        """One image's detections. A score is the tiles' mean score times the probability of the class."""
         image = _prepare(image, self.settings)
         boxes, scores = join_tiles(self.tile_scores(image), self.threshold, self.settings.tile, self.settings.min_tiles)
         boxes = np.minimum(boxes, image.shape[1::-1] * 2)
@@ -95,9 +97,11 @@ class ClassicalDetector(Detector):
 
 
 def score_tiles(detector: ClassicalDetector, truth: Annotations) -> dict[str, float]:
-    """Accuracy, precision and recall of "inside a box" over all the tiles of `truth`, and the share that are."""
+    """Accuracy, precision and recall of "inside a box" over `truth`'s finished frames, and the share inside."""
     counts = np.zeros(4, int)
-    for image, boxes, _ in _frames(truth, detector.settings, "Scoring tiles"):
+    for image, boxes, _, finished in _frames(truth, detector.settings, "Scoring tiles"):
+        if not finished:
+            continue
         found = detector.tile_scores(image) >= detector.threshold
         counts += np.bincount((2 * tiles_inside(boxes, found.shape, detector.settings.tile) + found).ravel(), None, 4)
     rejected, false, missed, hit = counts.tolist()
@@ -116,38 +120,42 @@ def _prepare(image: np.ndarray, settings: Settings) -> np.ndarray:
     return enhance(image, settings.enhance) if settings.enhance else image
 
 
-def _frames(annotations: Annotations, settings: Settings, description: str) -> Iterator[tuple[np.ndarray, ...]]:
-    """Each frame's enhanced image, (n, 4) boxes and (n,) class indices."""
+def _frames(
+    annotations: Annotations, settings: Settings, description: str
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, bool]]:
+    """Each frame's enhanced image, (n, 4) boxes and (n,) class indices, and whether all its animals are marked."""
     source, rows = annotations.source, annotations.rows
     if annotations.images is None:
         raise InputError(f"{source}: the classical baseline needs the images; give --images DIR")
     annotations.require_rows()
     if rows["x1"].isna().any():
         raise InputError(f"{source}: every annotation needs a box; `mmhandfish convert` makes them from points")
-    if not annotations.exhaustive:
-        raise InputError(f"{source}: these are sample points, so the tiles outside them are not known to be background")
+    if annotations.sampled or not annotations.frames["finished"].any():
+        raise InputError(f"{source}: with sample points or no finished frame, no tile is known to be background")
     boxes = rows[BOX].to_numpy(float)
     labels = rows["label"].map({name: index for index, name in enumerate(annotations.classes)}).to_numpy(int)
     groups = rows.groupby("image").indices
     with progress(description, len(annotations.frames)) as advance:
-        for name in annotations.frames.index:
+        for name, finished in annotations.frames["finished"].items():
             own = groups.get(name, [])
-            yield _prepare(read_image(annotations.images / name), settings), boxes[own], labels[own]
+            yield _prepare(read_image(annotations.images / name), settings), boxes[own], labels[own], finished
             advance()
 
 
 def _training_set(annotations: Annotations, settings: Settings) -> list[np.ndarray]:
-    """The sampled tiles' features, whether each is inside a box and how many tiles it stands for; then the boxes'
-    features and class indices. Every image gives an equal share, so that rare animals are not swamped by seafloor.
+    """The training data: five arrays, about a sample of tiles and about the boxes.
+
+    They are the tiles' (n, 22) features, whether each is inside a box and how many tiles it stands for, and the boxes'
+    (m, 22) features and class indices. Every image gives an equal share, so that seafloor does not swamp rare animals.
     """
     generator = np.random.default_rng(settings.seed)
-    sources = {True: annotations.rows["image"].nunique(), False: len(annotations.frames)}
+    sources = {True: annotations.rows["image"].nunique(), False: annotations.frames["finished"].sum()}
     tile_parts, box_parts = [], []
-    for image, boxes, labels in _frames(annotations, settings, "Training"):
+    for image, boxes, labels, finished in _frames(annotations, settings, "Training"):
         tiles = cut_tiles(image, settings.tile)
         inside = tiles_inside(boxes, tiles.shape, settings.tile)
         for kind, images in sources.items():
-            if len(cells := np.argwhere(inside == kind)):
+            if (kind or finished) and len(cells := np.argwhere(inside == kind)):
                 rows, columns = generator.permutation(cells)[: -(-settings.samples // (2 * images))].T
                 weights = np.full(len(rows), len(cells) / len(rows))
                 tile_parts.append((patch_features(tiles[rows, columns]), inside[rows, columns], weights))

@@ -67,6 +67,15 @@ def test_tile_scores_count_the_blocks_left_out_of_the_truth_as_false(training):
     assert scores == pytest.approx(expected | {"threshold": 0.5})
 
 
+def test_an_unfinished_frame_is_not_background(training):
+    """Twelve frames have their blocks unmarked. As background, they would outvote the other four."""
+    marked = training.frames.index[:4]
+    frames = training.frames.assign(finished=training.frames.index.isin(marked))
+    partly = replace(training, frames=frames, rows=training.rows[training.rows["image"].isin(marked)])
+    scores = score_tiles(ClassicalDetector(partly, Settings(threshold=0.5)), partly)
+    assert (scores["precision"], scores["recall"], scores["tiles"]) == (1, 1, 4 * 88)
+
+
 def test_the_fingerprint_follows_the_data_and_the_settings(training):
     cases = [(training, None), (training, None), (training, "rd"), (training.select(["red"]), None)]
     prints = [ClassicalDetector(data, Settings("bayes", enhance=method)).fingerprint for data, method in cases]
@@ -77,7 +86,7 @@ def test_unusable_training_sets_are_explained(training):
     for change, message in (
         ({"images": None}, "--images"),
         ({"rows": training.rows.assign(x1=np.nan)}, "convert"),
-        ({"exhaustive": False}, "sample points"),
+        ({"sampled": True}, "sample points"),
         ({"rows": training.rows.assign(x1=0, y1=0, x2=3, y2=3)}, "5 tiles of 12 px inside"),
     ):
         with pytest.raises(InputError, match=message):

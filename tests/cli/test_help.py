@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 
 import pytest
 import typer
@@ -34,3 +36,8 @@ def test_a_flag_is_shown_without_a_value(command):
 
 def test_the_default_time_between_frames_is_the_librarys():
     assert options.EVERY == images.EVERY
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, mmhandfish.cli; sys.exit(any(name in sys.modules for name in ('torch', 'pandas', 'cv2')))"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
