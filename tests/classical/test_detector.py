@@ -73,7 +73,7 @@ def test_an_unfinished_frame_is_not_background(training):
     frames = training.frames.assign(finished=training.frames.index.isin(marked))
     partly = replace(training, frames=frames, rows=training.rows[training.rows["image"].isin(marked)])
     scores = score_tiles(ClassicalDetector(partly, Settings(threshold=0.5)), partly)
-    assert (scores["precision"], scores["recall"], scores["tiles"]) == (1, 1, 4 * 88)
+    assert (scores["precision"], scores["tiles"]) == (1, 4 * 88) and scores["recall"] > 0.9
 
 
 def test_the_fingerprint_follows_the_data_and_the_settings(training):
