@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -67,12 +68,24 @@ def imageclef(
     detections: Annotated[Path, typer.Argument(help="A results folder or its detections.json.")],
     out: Annotated[Path, typer.Option(help="The run file to write (.txt).")],
     threshold: Annotated[float, typer.Option(min=0, max=1, help="Leave out lower scores.")] = 0.0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write detections as an ImageCLEFcoral run file."""
-    from mmhandfish.results.imageclef import write_run
+    from mmhandfish.results.imageclef import run_text
     from mmhandfish.results.reading import load_scan
     from mmhandfish.utils.errors import InputError
+    from mmhandfish.utils.outputs import claim
 
     if out.suffix.lower() != ".txt":
         raise InputError(f"{out}: a run file's name must end in .txt")
-    write_run(out, load_scan(detections), threshold)
+    with claim(
+        out.parent, [out.name], kind="imageclef", inputs=[detections], overwrite=overwrite, recognise=_is_run
+    ) as outputs:
+        outputs.write_text(out.name, run_text(load_scan(detections), threshold))
+
+
+def _is_run(path: Path) -> bool:
+    """Whether release 0.1 wrote this run file: it has boxes, and every score has six decimals."""
+    box = r"[01]\.\d{6}:\d+x\d+\+\d+\+\d+"
+    text = path.read_text(errors="replace") if path.is_file() else ""
+    return ";" in text and all(re.fullmatch(rf"[^;]+(;[^;]+ {box}(,{box})*)*", line) for line in text.splitlines())

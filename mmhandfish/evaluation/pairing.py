@@ -8,7 +8,7 @@ import pandas as pd
 from mmhandfish.annotations import BOX, Annotations
 from mmhandfish.annotations.matching import match_images
 from mmhandfish.evaluation.matching import FALSE_ALARM, IGNORED, IOUS, MAX_DETECTIONS, match_centres, match_overlaps
-from mmhandfish.results.reading import Scan
+from mmhandfish.results.scan import Scan
 from mmhandfish.utils.errors import InputError
 
 

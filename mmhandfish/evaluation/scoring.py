@@ -13,8 +13,9 @@ from mmhandfish.annotations.groups import frame_groups
 from mmhandfish.evaluation import effort, metrics
 from mmhandfish.evaluation.pairing import Pairing, pair
 from mmhandfish.evaluation.result import Evaluation
-from mmhandfish.results.imageclef import read_run
-from mmhandfish.results.reading import Scan, load_scan
+from mmhandfish.evaluation.video import at_shared_times
+from mmhandfish.results.reading import load_scan
+from mmhandfish.results.scan import Scan
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import read_json
 from mmhandfish.utils.images import image_size
@@ -39,9 +40,10 @@ def evaluate(
     prevalence: float = 0.002,
     overwrite: bool = False,
 ) -> Evaluation:
-    """Score `detections` (a results folder, a COCO file or an ImageCLEFcoral run) against annotations in any format.
+    """Score detections against annotations in any format.
 
     Args:
+        detections: A results folder, a COCO file or results list, or an ImageCLEFcoral run.
         out: A folder for evaluation.json and evaluation.png.
         images: For formats whose coordinates depend on the image size; by default the folder that was scanned.
         labels: Rules that select, merge and rename the truth's labels.
@@ -60,13 +62,13 @@ def evaluate(
             )
             outputs = held.enter_context(rule)
         annotations, scan = _load(truth, detections, Path(images) if images else None, labels)
-        scored = _finished_part(annotations)
+        scored, scan = at_shared_times(_finished_part(annotations), scan)
         pairing = pair(scored, scan)
         groups = frame_groups(scored.frames, by) if by else None
         result = replace(
             _score(pairing, threshold, groups, survey_frames, prevalence),
             unscanned=[*pairing.frames.index[~pairing.frames["scanned"]], *annotations.missing],
-            warnings=list(_warnings(annotations, scored, scan, pairing)),
+            warnings=list(_warnings(annotations, scan, pairing)),
         )
         for warning in result.warnings:
             say(f"Warning: {warning}")
@@ -138,11 +140,8 @@ def _finished_part(truth: Annotations) -> Annotations:
 def _load(
     truth: str | Path | Annotations, detections: str | Path | Scan, images: Path | None, labels: Sequence[str]
 ) -> tuple[Annotations, Scan]:
-    scan = (
-        detections
-        if isinstance(detections, Scan)
-        else (read_run if str(detections).lower().endswith(".txt") else load_scan)(Path(detections))
-    )
+    ids = truth.source if isinstance(truth, Annotations) else truth
+    scan = detections if isinstance(detections, Scan) else load_scan(detections, ids=ids)
     if isinstance(truth, Annotations):
         return truth.select(labels), scan
     try:
@@ -158,7 +157,7 @@ def _group_scores(pairing: Pairing, groups: np.ndarray, threshold: float) -> Ite
         yield metrics.mean_scores(name, metrics.class_scores(pairing.in_frames(groups == name), threshold))
 
 
-def _warnings(truth: Annotations, scored: Annotations, scan: Scan, pairing: Pairing) -> Iterator[str]:
+def _warnings(truth: Annotations, scan: Scan, pairing: Pairing) -> Iterator[str]:
     def some(names: Sequence[str]) -> str:
         return ", ".join(names[:5]) + (", …" if len(names) > 5 else "")
 
@@ -177,7 +176,7 @@ def _warnings(truth: Annotations, scored: Annotations, scan: Scan, pairing: Pair
         yield f"nothing was detected as {some(unknown)}, which lowers the means. Choose classes with --labels"
     if bare := int(pairing.animals["x1"].isna().sum()):
         yield f"{bare:,} animals are bare points. Any box that holds one is a hit, which is easier than IoU 0.5"
-    if left_out := len(truth.frames) - len(scored.frames):
+    if left_out := len(truth.frames) - len(_finished_part(truth).frames):
         yield f"{left_out:,} frames of {truth.source} are not marked as finished, and are not scored"
     elif not truth.exhaustive:
         yield f"{truth.source} marks only some animals. The others count as false alarms, so trust only the recall"

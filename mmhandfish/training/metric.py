@@ -10,7 +10,7 @@ from mmengine.evaluator import BaseMetric
 from mmhandfish.annotations import BOX, Annotations
 from mmhandfish.detections import Detections
 from mmhandfish.evaluation import evaluate
-from mmhandfish.results.reading import Scan
+from mmhandfish.results.scan import Scan
 
 MEASURES = {"AP50": "ap50", "AP": "ap", "frames_found": "frames_found", "centre_AP": "centre_ap"}
 

@@ -260,3 +260,10 @@ def test_the_first_releases_files_are_replaced_and_an_input_never(example, tmp_p
     assert json.loads((tmp_path / "evaluation.json").read_text())["frames_found"] == 50
     with pytest.raises(InputError, match="would replace the input"):
         evaluate(example[0].replace(tmp_path / "evaluation.json"), example[1], tmp_path, overwrite=True)
+
+
+def test_a_bare_results_list_uses_the_truths_ids(example, tmp_path):
+    found = [{"image_id": 3, "category_id": 1, "bbox": C, "score": 0.5}]
+    (tmp_path / "list.json").write_text(json.dumps(found))
+    result = evaluate(example[0], tmp_path / "list.json")
+    assert (result.precision, result.recall, result.unscanned) == (100, pytest.approx(100 / 3), [])

@@ -4,7 +4,7 @@ from typer.testing import CliRunner
 
 from mmhandfish.cli import app
 from mmhandfish.evaluation import evaluate
-from mmhandfish.results.imageclef import read_run, write_run
+from mmhandfish.results.imageclef import read_run, run_text
 from mmhandfish.results.reading import load_scan
 from mmhandfish.utils.errors import InputError
 
@@ -33,7 +33,8 @@ def test_round_trip(coco, tmp_path, seed):
         ]
         for n in range(6)
     }
-    write_run(tmp_path / "run.txt", scan := load_scan(coco("found.json", frames, CLASSES)))
+    scan = load_scan(coco("found.json", frames, CLASSES))
+    (tmp_path / "run.txt").write_text(run_text(scan))
 
     def rows(s):
         return sorted(zip(s.frame, np.array(s.classes)[s.labels], s.scores, s.boxes.tolist(), strict=True))
@@ -56,6 +57,19 @@ def test_a_bad_line_is_named(tmp_path, line):
 
 
 @pytest.mark.parametrize("names", [["a;b.jpg"], ["a.jpg", "a.png"]])
-def test_names_that_a_run_cannot_hold(coco, tmp_path, names):
+def test_names_that_a_run_cannot_hold(coco, names):
     with pytest.raises(InputError):
-        write_run(tmp_path / "run.txt", load_scan(coco("found.json", {name: [] for name in names})))
+        run_text(load_scan(coco("found.json", {name: [] for name in names})))
+
+
+def test_a_run_of_outlines_is_scored_by_their_boxes(coco, tmp_path):
+    (tmp_path / "run.txt").write_text("reef;c_sponge 0.9:10+20+40+20+40+60+10+60\n")
+    truth = coco("truth.json", {"reef.jpg": [("c_sponge", [10, 20, 30, 40])]}, CLASSES)
+    assert evaluate(truth, tmp_path / "run.txt").ap == 100
+
+
+@pytest.mark.parametrize(("before", "kept"), [("a;x 0.5:1x1+1+1\n", True), ("a;x 0.500000:1x1+1+1\nb\n", False)])
+def test_only_our_own_run_is_replaced(coco, tmp_path, before, kept):
+    (tmp_path / "run.txt").write_text(before)
+    CliRunner().invoke(app, ["imageclef", str(coco("found.json", {"c.jpg": []})), "--out", str(tmp_path / "run.txt")])
+    assert (tmp_path / "run.txt").read_text() == (before if kept else "c\n")
