@@ -3,10 +3,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from mmhandfish.results.scan import Scan
 
 from mmhandfish.annotations import Annotations
 from mmhandfish.evaluation import evaluate
+from mmhandfish.results.scan import Scan
 
 
 def box(seconds, top=10):
