@@ -9,7 +9,6 @@ from mmhandfish.annotations.matching import match_images
 from mmhandfish.annotations.tables import Table, decode, find_columns
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import check_size
-from mmhandfish.utils.names import is_video, split_frame
 
 COLUMNS = {
     "image": ["image", "filename", "file", "name", "key", "frame"],
@@ -26,22 +25,21 @@ def frame_groups(frames: pd.DataFrame, by: str | Path) -> np.ndarray:
         by: "deployment", "folder", a table of image and region, or "dive", which is a frame's deployment, else its
             video, else its folder.
     """
-    names = frames.index.tolist()
-    deployments = frames["deployment"].fillna("").tolist() if "deployment" in frames else [""] * len(names)
+    names = pd.Series(frames.index, dtype="str")
+    deployments = frames.reindex(columns=["deployment"])["deployment"].astype("str").fillna("").set_axis(names.index)
     if by == "deployment":
         groups = deployments
     elif by == "folder":
-        groups = [name.rpartition("/")[0] for name in names]
+        groups = names.str.replace(r"/?[^/]*$", "", regex=True)
     elif by == "dive":
-        sources = [file if is_video(file) else file.rpartition("/")[0] for file, _ in map(split_frame, names)]
-        groups = [deployment or source for deployment, source in zip(deployments, sources, strict=True)]
+        groups = deployments.where(deployments != "", names.str.replace(r"^(.*)#t=[\d.]+$|/?[^/]*$", r"\1", regex=True))
     elif Path(by).is_file():
-        groups = _from_table(Path(by), names)
+        groups = pd.Series(_from_table(Path(by), names.tolist()))
     else:
         raise InputError(f"--by {by}: expected 'dive', 'deployment', 'folder' or a table of image and region")
-    if by not in ("dive", "folder") and not any(groups):
+    if by not in ("dive", "folder") and (groups == "").all():
         raise InputError(f"--by {by}: this puts none of the frames in a group")
-    return np.array([str(group or UNGROUPED) for group in groups])
+    return groups.replace("", UNGROUPED).to_numpy()
 
 
 def _from_table(path: Path, names: list[str]) -> list[str]:

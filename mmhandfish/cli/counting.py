@@ -49,7 +49,7 @@ def estimate(
 
     review = ScanReview(scan, images)
     count = count_animals(review.tally(), by, footprint, field_of_view, recall or RECALLS)
-    beside = review.beside("estimate")
+    beside = review.scan.beside("estimate")
     if out or os.access(beside.parent, os.W_OK):  # someone else's review can be counted too
         table, *_ = write_count(count, out or beside.parent, beside.name, inputs=[scan, by], overwrite=overwrite)
         say(f"Table and plot: {table}, with .json, .png and .pdf beside it")

@@ -59,20 +59,24 @@ def count_animals(
         raise InputError(f"--recall is a share of the animals, such as 0.9, not {', '.join(map(str, recalls))}")
     dives = frame_groups(tally.frames, by or "dive")
     areas, notes = frame_areas(tally.frames, dives, footprint, field_of_view)
-    counter = _Counter(tally, areas)
+    estimator = Estimator(tally)
     parts: dict[str | None, np.ndarray] = {None: np.arange(len(dives))}
     if by or len(set(dives)) > 1:
         parts |= pd.Series(dives).groupby(dives).indices
     labels = [None, *tally.classes] if len(tally.classes) > 1 else tally.classes
-    rows = [counter.row(label, dive, frames) for label in labels for dive, frames in parts.items()]
-    return Count(rows, counter.work(recalls), [*counter.notes, *notes])
+    rows = [
+        estimator.row(label, dive, frames, float(areas[frames].sum()))
+        for label in labels
+        for dive, frames in parts.items()
+    ]
+    return Count(rows, estimator.work(recalls), [*estimator.notes, *notes])
 
 
-class _Counter:
+class Estimator:
     """A tally as arrays, with an entry for each animal in each frame, and then for each unsure one."""
 
-    def __init__(self, tally: Tally, areas: np.ndarray) -> None:
-        names, animals, self.areas = tally.frames.index, tally.animals, areas
+    def __init__(self, tally: Tally) -> None:
+        names, animals = tally.frames.index, tally.animals
         self.searched = tally.frames["searched"].to_numpy(bool)
         self.steps, self.notes = _usable_draws(tally)
         draws = [tally.draws[step] for step in self.steps]
@@ -89,10 +93,9 @@ class _Counter:
         confirmed[self.sure] = np.searchsorted(self.steps, animals["after_draws"].to_numpy(int))
         self.known_from = np.minimum(confirmed, self.draw[self.frame] + 1)  # the first draw that it preceded
 
-    def row(self, label: str | None, dive: str | None, frames: np.ndarray) -> Row:
-        """The count of one class, or of all, in the frames that have these numbers."""
+    def row(self, label: str | None, dive: str | None, frames: np.ndarray, area: float) -> Row:
+        """The count of one class, or of all, in the frames that have these numbers and this area, or NaN."""
         of_class = np.full(len(self.label), True) if label is None else self.label == label
-        area = float(self.areas[frames].sum())
         return Row(
             label=label,
             dive=dive,
@@ -105,9 +108,13 @@ class _Counter:
             area=area if area > 0 else None,
         )
 
+    def overall(self) -> tuple[Total, Finds | None]:
+        """The individuals of all classes in all dives."""
+        return self._total(np.full(len(self.label), True), self.individual, np.arange(len(self.searched)))
+
     def work(self, recalls: Sequence[float]) -> Work | None:
         """For all classes and dives; None without a sample, or once every frame is searched."""
-        total, finds = self._total(np.full(len(self.label), True), self.individual, np.arange(len(self.searched)))
+        total, finds = self.overall()
         if self.sample is None or finds is None:
             return None
         return work_left(self.sample, finds, total, int((~self.searched).sum()), recalls)
@@ -145,17 +152,16 @@ class _Counter:
         return Total(found, estimate, math.floor(low), math.ceil(high)), likely
 
 
-def _usable_draws(tally: Tally) -> tuple[list[int], list[str]]:
+def _usable_draws(tally: Tally) -> tuple[np.ndarray, list[str]]:
     """The numbers of the draws that make a random sample of this scan, and notes on the others."""
-    searched = tally.frames["searched"]
-    current = [
-        step for step, draw in enumerate(tally.draws) if draw.frames == len(searched) and draw.image in searched.index
-    ]
-    done = searched[[tally.draws[step].image for step in current]]
-    usable = int(done.cummin().sum())  # Skipping a frame is a choice, after which the sample is no longer random.
+    rows = tally.frames.index.get_indexer([draw.image for draw in tally.draws])
+    current = np.flatnonzero((rows >= 0) & np.array([draw.frames == len(tally.frames) for draw in tally.draws], bool))
+    done = tally.frames["searched"].to_numpy(bool)[rows[current]]
+    usable = int(done.cumprod().sum())  # Skipping a frame is a choice, after which the sample is no longer random.
     notes = []
     if stale := len(tally.draws) - len(current):
         notes.append(f"{stale:,} frames were drawn when the scan had other frames, and are not part of the sample.")
     if waiting := int(done.sum()) - usable:
-        notes.append(f"Finish {done.index[usable]}, and the {waiting:,} searched frames drawn after it will count.")
+        skipped = tally.draws[current[usable]].image
+        notes.append(f"Finish {skipped}, and the {waiting:,} searched frames drawn after it will count.")
     return current[:usable], notes
