@@ -11,6 +11,7 @@ from mmhandfish.enhancement import enhance
 from mmhandfish.utils.images import image_size, read_image
 
 STEPS = 4  # scales per doubling of the altitude: few, so that frames can share a batch
+MAX_ASPECT = 3  # a frame is never enlarged to a length of more than this many short sides
 
 
 @dataclass(frozen=True)
@@ -28,25 +29,30 @@ class FrameView:
     altitude: float | None = None  # m at which that scale holds; None ignores altitudes
 
     def zoom(self, altitude: float | None) -> float:
-        """From higher up animals look smaller, so the frame is enlarged. Altimeters err, so by at most 2 either way."""
+        """The enlargement for a frame taken from `altitude` metres: animals look smaller from higher up."""
         if not (self.altitude and altitude and 0 < altitude < math.inf):
             return 1.0
-        return 2 ** (round(STEPS * min(1, max(-1, math.log2(altitude / self.altitude)))) / STEPS)
+        octaves = min(1, max(-1, math.log2(altitude / self.altitude)))  # altimeters err, so at most 2 either way
+        return 2 ** (round(STEPS * octaves) / STEPS)
 
-    def size(self, width: int, height: int, altitude: float | None = None) -> tuple[int, int]:
-        """Width and height of a frame after resizing."""
-        scale = self.zoom(altitude) * (self.short_side / min(width, height) if self.short_side else 1)
+    def size(self, width: int, height: int, altitude: float | None = None, zoom: float = 1.0) -> tuple[int, int]:
+        """Width and height of a frame after resizing, with a further enlargement by `zoom`."""
+        scale = 1.0
+        if self.short_side:  # a strip is part of a frame, and its short side says nothing about its scale
+            scale = min(self.short_side / min(width, height), max(1, MAX_ASPECT * self.short_side / max(width, height)))
+        scale *= self.zoom(altitude) * zoom
         return max(1, round(width * scale)), max(1, round(height * scale))
 
     def __call__(self, image: np.ndarray, altitude: float | None = None) -> np.ndarray:
-        return self._show(image, self.size(image.shape[1], image.shape[0], altitude))
+        return self.show(image, self.size(image.shape[1], image.shape[0], altitude))
 
-    def read(self, path: Path, altitude: float | None = None) -> np.ndarray:
-        """The same for a file, of which only as many pixels as needed are decoded."""
+    def read(self, path: str | Path, altitude: float | None = None) -> np.ndarray:
+        """The picture of the frame at `path`, of which only as many pixels as needed are decoded."""
         size = self.size(*image_size(path), altitude)
-        return self._show(read_image(path, at_least=size), size)
+        return self.show(read_image(path, at_least=size), size)
 
-    def _show(self, image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    def show(self, image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        """A BGR image resized to this width and height, and enhanced."""
         image = resize(image, size)
         return enhance(image, self.enhancement) if self.enhancement else image
 

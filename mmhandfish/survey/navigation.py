@@ -1,73 +1,68 @@
-"""Where frames were taken."""
+"""Where and when frames were taken, from a table or a time log, and from the frames themselves."""
 
-from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import ExifTags, Image
+import pandas as pd
 
-from mmhandfish.results.frames import Frame, Position
+from mmhandfish.annotations import POSITION, read_positions
+from mmhandfish.results.frames import Frame
+from mmhandfish.survey.camera import TimePattern, read_metadata
+from mmhandfish.survey.frames import Frames
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.progress import say
 
-if TYPE_CHECKING:
-    from mmhandfish.annotations import Annotations
-
 
 class Navigation:
-    """What `table` says of the sorted frames `names`. Without one, annotations that list them may give altitudes."""
+    """What `positions`, a table of frames or a log of times, says of `frames`. See `scan` for the arguments.
 
-    def __init__(self, table: Path | None, names: list[str], listed: "Annotations | None") -> None:
-        self.table, self.names = table, names
-        self.rows = np.broadcast_to(np.nan, (len(names), 3))
-        if table:
-            from mmhandfish.annotations import read_positions
+    Without one, the annotations that chose the frames are asked.
+    """
 
-            self.rows = read_positions(table, names)[["lat", "lon", "altitude"]].to_numpy(float)
-        elif listed:
-            self.rows = np.column_stack([self.rows[:, :2], listed.frames.loc[names, "altitude"].to_numpy(float)])
-        self.placed = ~np.isnan(self.rows[:, :2]).any(axis=1)
-        if table and not (self.placed | (self.rows[:, 2] > 0)).any():
-            raise InputError(f"{table}: no position for any of the frames, such as {names[0]}")
+    def __init__(
+        self,
+        frames: Frames,
+        positions: Path | None,
+        time_pattern: str | None,
+        time_zone: str | None,
+        clock_offset: float,
+        max_gap: float,
+    ) -> None:
+        self.frames, self.positions = frames, positions
+        self.pattern = TimePattern(time_pattern) if time_pattern else None
+        if self.pattern and not any(map(self.pattern.time, frames.names)):
+            raise InputError(f"--time-pattern {time_pattern}: it fits no frame's name, such as {frames.names[0]}")
+        self.rows = pd.DataFrame(columns=POSITION)
+        if positions:
+            self.rows = read_positions(positions, frames.names)
+        elif frames.listed:
+            self.rows = frames.listed.frames
+        self.rows = self.rows[POSITION].reindex(frames.names).replace("", np.nan)
+        self.altitudes = self.rows["altitude"].to_numpy(float)  # (n,) metres; NaN if unknown
+        if positions and self.rows.isna().all(axis=None):
+            raise InputError(f"{positions}: no position for any of the frames, such as {frames.names[0]}")
 
-    def report_gaps(self, altitudes: bool) -> None:
-        """Say which frames lack a position and, if the detector uses `altitudes`, an altitude."""
-        if self.table and not self.placed.all():
-            say(f"{self.table} has no position for {self._those_without(self.placed)}")
-        if altitudes and not (known := self.rows[:, 2] > 0).all():
-            say(
-                f"The run scales frames by their altitude, but --positions gives none for {self._those_without(known)}."
-                " They are taken to be at the training frames' usual altitude"
+    def _camera_time(self, name: str) -> datetime | None:
+        time = (self.pattern and self.pattern.time(name)) or read_metadata(self.frames.folder / name).time
+        return datetime.fromisoformat(time) if time else None
+
+    def report_gaps(self) -> None:
+        """Say which frames `positions` does not place."""
+        unplaced = self.rows.index[self.rows[["lat", "lon"]].isna().any(axis=1)]
+        if self.positions and len(unplaced):
+            share = f"{len(unplaced):,} of {len(self.rows):,} frames"
+            say(f"{self.positions} has no position for {share}, such as {unplaced[0]}")
+
+    def placed(self, frames: Iterable[Frame]) -> Iterator[Frame]:
+        """Some of the frames, in their order, with all that is known of them. Their own files count last."""
+        rows = self.rows.itertuples()
+        for frame in frames:
+            row = next(row for row in rows if row.Index == frame.name)
+            known = {key: value for key, value in row._asdict().items() if not pd.isna(value)}
+            yield frame._replace(
+                position=(row.lat, row.lon) if known.keys() >= {"lat", "lon"} else frame.position,
+                time=known.get("time") or (self.pattern and self.pattern.time(frame.name)) or frame.time,
+                **{key: known.get(key) for key in ("depth", "altitude", "deployment")},
             )
-
-    def _those_without(self, known: np.ndarray) -> str:
-        return f"{(~known).sum():,} of {len(known):,} frames, such as {self.names[known.argmin()]}"
-
-    def altitude(self, name: str) -> float:
-        """In metres; NaN if unknown."""
-        return float(self.rows[bisect_left(self.names, name), 2])
-
-    def place(self, frame: Frame) -> Frame:
-        index = bisect_left(self.names, frame.name)
-        return frame._replace(position=tuple(self.rows[index, :2].tolist())) if self.placed[index] else frame
-
-
-def exif_position(path: Path) -> Position | None:
-    """The position in an image's EXIF block. Cameras without a fix write none, a void one, or zeros."""
-    tags = ExifTags.GPS
-    try:
-        with Image.open(path) as image:
-            # Asked for EXIF that its header lacks, a PNG decodes itself to look for it after the pixels.
-            gps = Image.Image.getexif(image).get_ifd(ExifTags.IFD.GPSInfo)
-        lat, lon = (
-            sum(float(part) / 60**order for order, part in enumerate(gps[tag])) * signs[gps[reference].upper()[:1]]
-            for tag, reference, signs in (
-                (tags.GPSLatitude, tags.GPSLatitudeRef, {"N": 1, "S": -1}),
-                (tags.GPSLongitude, tags.GPSLongitudeRef, {"E": 1, "W": -1}),
-            )
-        )
-    except (KeyError, TypeError, ValueError, AttributeError, SyntaxError, ZeroDivisionError):
-        return None
-    valid = abs(lat) <= 90 and abs(lon) <= 180 and (lat, lon) != (0, 0) and gps.get(tags.GPSStatus) != "V"
-    return (round(lat, 8), round(lon, 8)) if valid else None

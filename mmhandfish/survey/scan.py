@@ -1,174 +1,157 @@
 """Run a detector over a survey, in one process or many, and write the results."""
 
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from mmhandfish.detections import Detector
-from mmhandfish.results.folder import ScanResult, write_results
-from mmhandfish.results.frames import Frame, Position
+from mmhandfish.results.folder import JOURNALS, ScanResult, claim_results, write_results
+from mmhandfish.results.reading import load_scan
+from mmhandfish.survey.frames import Chosen, Frames
 from mmhandfish.survey.journal import VERSION, Journal
-from mmhandfish.survey.navigation import Navigation, exif_position
+from mmhandfish.survey.navigation import Navigation
+from mmhandfish.survey.scale import Scales, Stated
+from mmhandfish.survey.search import CHANGED, Search
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import explained_full_disk, fingerprint
-from mmhandfish.utils.images import SUFFIXES, image_size, list_images
-from mmhandfish.utils.parallel import ahead
+from mmhandfish.utils.images import EVERY
+from mmhandfish.utils.names import split_frame
 from mmhandfish.utils.progress import progress, say
 from mmhandfish.utils.ranks import rank_and_size
+from mmhandfish.utils.sensor import bayer_pattern, demosaicing
 
-if TYPE_CHECKING:
-    from mmhandfish.annotations import Annotations
-
-JOURNALS = ".journal"
-REFRESH_SECONDS = 1.0
+TURNS = 8  # parts of the survey that each process gets: more spread a resumed scan better, fewer cut videos less
 
 
 def scan(
     detector: Detector,
-    images: Path,
-    out: Path,
+    images: str | Path,
+    out: str | Path,
     *,
-    frames: "Path | Annotations | Sequence[str] | None" = None,
-    positions: Path | None = None,
+    frames: Chosen = None,
+    every: float = EVERY,
+    scale: Stated = None,
+    positions: str | Path | None = None,
+    time_pattern: str | None = None,
+    time_zone: str | None = None,
+    clock_offset: float = 0.0,
+    max_gap: float = 60.0,
     exact_positions: bool = False,
     threads: int | None = None,
+    overwrite: bool = False,
 ) -> ScanResult | None:
-    """Search `images`, a folder or one image, and write the results folder `out`. Finished frames are not repeated.
-
-    `frames` limits the scan to the frames that annotations list, or to these paths under `images`.
-    `positions` is a table of the frames' positions, which takes precedence over EXIF, and of their altitudes.
-    `exact_positions` puts them in the report uncoarsened. `threads` is the number of frames decoded at once.
+    """Search `images`, a folder, still or video, and write the results folder `out`. Finished frames are not repeated.
 
     Under torchrun or Slurm every process calls this. The first writes the results, and the others return None.
+
+    Args:
+        frames: Only the frames that these annotations list, or these names under `images`.
+        every: Seconds between the frames taken from a video.
+        scale: By how much to enlarge frames, or that for each of some folders and videos. By default it is measured.
+        positions: A table of frames or a log of times, with positions and altitudes. It takes precedence over EXIF.
+        time_pattern: How names give times, such as "%Y%m%d_%H%M%S". It takes precedence over what files say.
+        time_zone: Of the camera's clock, such as "Australia/Hobart" or "+10". By default UTC.
+        clock_offset: Seconds to add to the camera's clock.
+        max_gap: The most seconds between two rows of a log that are interpolated.
+        exact_positions: Do not coarsen the positions in the report.
+        threads: How many stills, or stretches of video, are decoded at once.
+        overwrite: Replace files in `out` that no scan made.
     """
+    images, out, positions = Path(images), Path(out), Path(positions) if positions else None
+    clock: dict[str, Any] = {
+        "time_pattern": time_pattern,
+        "time_zone": time_zone,
+        "clock_offset": clock_offset,
+        "max_gap": max_gap,
+    }
     rank, size = rank_and_size()
-    folder, names, listed = _find_frames(images, frames)
-    navigation = Navigation(positions, names, listed)  # a bad table is reported before the long part
-
-    def zoom(name: str) -> float:
-        return detector.view.zoom(navigation.altitude(name))
-
-    key = fingerprint([VERSION, detector.fingerprint, detector.classes, folder.resolve()])
-    journal_folder = out / JOURNALS / key
-    with explained_full_disk(out):
-        if rank > 0:
-            journal = Journal(journal_folder, folder, names[rank::size], zoom)
-            share = range(len(journal.names))
-            _search(detector, journal, navigation, share, threads, f"Scanning (process {rank})", _ignore)
+    with ExitStack() as held, explained_full_disk(out):
+        inputs = [images, positions, Path(frames) if isinstance(frames, str | Path) else None]
+        outputs = None if rank else held.enter_context(claim_results(out, inputs, overwrite))
+        survey = Frames.find(images, frames, every)
+        navigation = Navigation(survey, positions, **clock)
+        journals = outputs.subfolder(JOURNALS) if outputs else out / JOURNALS
+        folder = journals / fingerprint([VERSION, detector.fingerprint, detector.classes, bayer_pattern()])
+        if outputs and any(journals.iterdir()) and not folder.is_dir():
+            say(f"{out} was scanned with another model or setting: starting afresh")
+        scales = Scales(detector, survey, navigation.altitudes, scale, folder / "scales", rank / size)
+        journal = Journal(folder, survey.folder, survey.names, scales.zooms)
+        own, others = _shares(survey.stretches(), rank, size)
+        if not outputs:
+            with progress(f"Scanning (process {rank})", len(survey.names), len(journal.done)) as advance:
+                Search(detector, survey, journal, lambda name, reason: None).run(own, threads, advance)
             say(f"Process {rank} has finished its share. Process 0 writes the results")
             return None
 
-        navigation.report_gaps(altitudes=bool(detector.view.altitude))
-        if any(path != journal_folder for path in out.glob(f"{JOURNALS}/*")) and not journal_folder.is_dir():
-            say(f"{out} was scanned with another model, setting or images folder: starting afresh")
-        journal = Journal(journal_folder, folder, names, zoom)
-        if journal.done:
-            say(f"{journal.done:,} of {len(names):,} frames are already scanned")
-        failed: dict[str, str] = {}
-
-        def leave_out(name: str, reason: str) -> None:
-            if name not in failed:
-                failed[name] = reason
-                say(f"Left out {name}: {reason}")
-
-        for name in listed.missing if listed else ():
-            leave_out(name, "not found, or not a readable image")
+        navigation.report_gaps()
+        scales.report()
         # The first process goes on through the others' shares from the far end. So it never waits, a slow or dead
         # process delays nothing, and it meets every unreadable frame itself.
-        others = (index for index in reversed(range(len(names))) if index % size)
-        order = chain(range(0, len(names), size), others)
-        _search(detector, journal, navigation, order, threads, "Scanning", leave_out)
-        for index, name in enumerate(names):
-            if index in journal:
-                failed.pop(name, None)  # another process could read it
-            else:
-                leave_out(name, "it changed while it was being scanned")
+        failed = _search_all(detector, survey, journal, own + others[::-1], threads)
         if not journal.done:
             raise InputError(f"{images}: no frame could be read")
+        options = clock | {
+            "images": str(images.resolve()),
+            "limited": frames is not None,
+            "every": every,
+            "scale": dict(scale) if isinstance(scale, Mapping) else scale,
+            "positions": positions and str(positions.resolve()),
+        }
+        run = getattr(detector, "source", None)
+        source = {"detector": detector.fingerprint, "run": run and str(run.resolve())}
         return write_results(
-            out,
-            map(navigation.place, journal.frames()),
+            outputs,
+            navigation.placed(journal.frames()),
             detector.classes,
-            images=folder,
+            images=survey.folder,
             failed=failed,
-            source={"detector": detector.fingerprint},
+            source=source | {"options": options, "bayer": bayer_pattern(), "scales": scales.chosen},
             exact_positions=exact_positions,
         )
 
 
-def _find_frames(
-    images: Path, frames: "Path | Annotations | Sequence[str] | None"
-) -> "tuple[Path, list[str], Annotations | None]":
-    """The images folder, the sorted paths under it to scan, and any annotations that list them."""
-    if images.is_file():
-        return images.parent, [images.name], None
-    if isinstance(frames, Path):
-        from mmhandfish.annotations import load_annotations
-
-        frames = load_annotations(frames, images)
-    if frames is not None and not isinstance(frames, Sequence):
-        if frames.frames.empty:
-            raise InputError(f"{frames.source}: none of its frames is under {images}")
-        return images, sorted(frames.frames.index), frames
-    names = list_images(images) if frames is None else sorted(set(frames))
-    if not names:
-        raise InputError(f"{images}: no images to scan ({', '.join(SUFFIXES)})")
-    return images, names, None
+def rescan(out: str | Path, detector: Detector) -> ScanResult | None:
+    """Scan again into the results folder `out` with another detector, but the same frames and options."""
+    before = load_scan(Path(out))
+    options: dict[str, Any] = {"images": before.images, "limited": True, **before.info.get("options", {})}
+    if options.pop("limited"):
+        options["frames"] = list(before.frames.index)
+    with demosaicing(before.info.get("bayer")):
+        return scan(detector, out=out, exact_positions=before.info.get("exact_positions", False), **options)
 
 
-def _ignore(name: str, reason: str) -> None:
-    """The first process reports unreadable frames, so that each is named once."""
+def _shares(stretches: list[range], rank: int, size: int) -> tuple[list[range], list[range]]:
+    """The stretches of process number `rank` among `size`, and those of the others."""
+    in_a_row = max(1, len(stretches) // (size * TURNS))
+    own, others = [], []
+    for number, stretch in enumerate(stretches):
+        (own if number // in_a_row % size == rank else others).append(stretch)
+    return own, others
 
 
-class _Loaded(NamedTuple):
-    name: str
-    stamp: list[float]
-    size: tuple[int, int]  # as stored
-    position: Position | None
-    picture: np.ndarray  # as the detector sees it
+def _search_all(
+    detector: Detector, survey: Frames, journal: Journal, stretches: list[range], threads: int | None
+) -> dict[str, str]:
+    """Finish every frame, and return what was left out with the reasons, which are also said."""
+    failed: dict[str, str] = {}
+    said = set()
 
+    def leave_out(name: str, reason: str) -> None:
+        failed[name] = reason
+        if (cause := (split_frame(name)[0], reason)) not in said:  # a damaged video can lose thousands of frames
+            said.add(cause)
+            say(f"Left out {name}: {reason}")
 
-def _search(
-    detector: Detector,
-    journal: Journal,
-    navigation: Navigation,
-    order: Iterable[int],
-    threads: int | None,
-    description: str,
-    unreadable: Callable[[str, str], None],
-) -> None:
-    """Scan the frames in `order` that no process has finished. `unreadable` gets a bad frame's name and the reason."""
-
-    def load(name: str) -> _Loaded:
-        path, stamp = journal.images / name, journal.stamp(name)
-        picture = detector.view.read(path, navigation.altitude(name))
-        return _Loaded(name, stamp, image_size(path), exif_position(path), picture)
-
-    def readable(advance: Callable[[], None]) -> Iterator[_Loaded]:
-        names = (journal.names[index] for index in order if index not in journal)
-        for name, loaded in ahead(load, names, threads, spare=detector.batch - 1):
-            if isinstance(loaded, Exception):
-                path, reason = journal.images / name, getattr(loaded, "strerror", None) or str(loaded)
-                unreadable(name, reason.removeprefix(f"{path}: ").replace(str(path), name))
-                advance()
-            else:
-                yield loaded
-
-    with progress(description, len(journal.names), journal.done) as advance:
-        refreshed, frames, remark = time.monotonic(), readable(advance), None
-        while batch := list(islice(frames, detector.batch)):
-            for frame, found in zip(batch, detector.detect([frame.picture for frame in batch]), strict=True):
-                if not (np.isfinite(found.boxes).all() and np.isfinite(found.scores).all()):
-                    raise InputError(f"{frame.name}: the model gave a box or score that is not a number")
-                found = found.rescaled(frame.picture, frame.size)
-                journal.append(Frame(frame.name, *frame.size, frame.position, found), frame.stamp)
-                if not remark and (remark := detector.remark(*frame.size)):
-                    say(f"Note: {remark}")
-            if time.monotonic() - refreshed > REFRESH_SECONDS:
-                advance(journal.refresh())
-                refreshed = time.monotonic()
-        advance(journal.refresh())
+    if journal.done:
+        say(f"{len(journal.done):,} of {len(survey.names):,} frames are already scanned")
+    for name, reason in survey.left_out.items():
+        leave_out(name, reason)
+    with progress("Scanning", len(survey.names), len(journal.done)) as advance:
+        Search(detector, survey, journal, leave_out).run(stretches, threads, advance)
+    for index, name in enumerate(survey.names):
+        if index in journal.done:
+            failed.pop(name, None)  # another process could read it
+        elif name not in failed:
+            leave_out(name, CHANGED)
+    return failed

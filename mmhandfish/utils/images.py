@@ -20,7 +20,7 @@ from PIL.ExifTags import Base
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import atomic, check_size, fingerprint
 from mmhandfish.utils.listing import Listing, find_files
-from mmhandfish.utils.names import VIDEO_SUFFIXES, frame_name, is_video, locate
+from mmhandfish.utils.names import VIDEO_SUFFIXES, frame_name, frame_order, is_video, locate
 from mmhandfish.utils.progress import say
 from mmhandfish.utils.sensor import PATTERNS, bits_used, grey_to_colour, to_8_bits
 from mmhandfish.utils.video import open_video
@@ -48,7 +48,7 @@ def frames_of(folder: Path, files: list[str], every: float = EVERY) -> Listing:
     if not 0 < every < math.inf:
         raise InputError(f"--every {every}: give a number of seconds above 0")
     names, left_out = [], {}
-    for file in files:
+    for file in sorted(files, key=frame_order):
         if not is_video(file):
             names.append(file)
             continue

@@ -10,6 +10,7 @@ from mmhandfish.utils.names import as_name
 from mmhandfish.utils.outputs import RECORDS, read_ledgers
 
 RUN = {"run.json", "model.safetensors"}  # these mark a run's folder, also one that has no ledger
+FRAME_KINDS = {"enhanced", "download", "demo"}  # the kinds of output whose pictures are frames
 
 
 class Listing(NamedTuple):
@@ -20,31 +21,30 @@ class Listing(NamedTuple):
 def find_files(folder: Path, suffixes: tuple[str, ...]) -> Listing:
     """The files below `folder` that have one of the lower-case `suffixes`.
 
-    Hidden files are not among them, nor the pictures that mmhandfish made, unless there are no others.
+    Hidden files are not among them, nor the pictures that mmhandfish drew.
     What several links lead to is listed once, under its real path if that is below `folder`.
     """
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     walk = _Walk(folder, suffixes)
-    return Listing(sorted(map(as_name, walk.theirs or walk.ours)), walk.left_out)
+    return Listing(sorted(map(as_name, walk.found)), walk.left_out)
 
 
 class _Walk:
-    """Sorts the files below `root` into the user's and mmhandfish's own."""
+    """Gathers the files below `root`, and then those that links lead to."""
 
     def __init__(self, root: Path, suffixes: tuple[str, ...]) -> None:
         self.root, self.suffixes = root, suffixes
-        self.theirs: list[str] = []
-        self.ours: list[str] = []
+        self.found: list[str] = []
         self.left_out: dict[str, str] = {}
         self.made: set[str] = set()  # the files and folders that a ledger lists
         self.seen: set[Path] = set()  # the real paths of the folders entered, and of the files that links led to
         self.links: deque[str] = deque()
-        self._enter("", root.resolve(), self.theirs)
+        self._enter("", root.resolve())
         while self.links:
             self._follow(self.links.popleft())
 
-    def _enter(self, name: str, real: Path, found: list[str]) -> None:
+    def _enter(self, name: str, real: Path) -> None:
         if real in self.seen:
             return
         self.seen.add(real)
@@ -54,17 +54,18 @@ class _Walk:
         if name and names.issuperset(RUN):
             return
         if RECORDS in names:
-            self.made.update(prefix + entry["name"] for entry in read_ledgers(self.root / name))
+            made = read_ledgers(self.root / name)
+            self.made.update(prefix + entry["name"] for entry in made if entry["kind"] not in FRAME_KINDS)
         for entry in entries:
             child = prefix + entry.name
-            if entry.name.startswith("."):
+            if entry.name.startswith(".") or as_name(child) in self.made:
                 continue
             if entry.is_symlink():
                 self.links.append(child)
             elif entry.is_dir():
-                self._enter(child, real / entry.name, self.ours if child in self.made else found)
+                self._enter(child, real / entry.name)
             elif child.lower().endswith(self.suffixes):
-                (self.ours if child in self.made else found).append(child)
+                self.found.append(child)
 
     def _entries(self, name: str) -> list[os.DirEntry]:
         try:
@@ -84,10 +85,10 @@ class _Walk:
             return
         if real.is_dir():
             if not self.root.resolve().is_relative_to(real):  # else it is a loop, which would take in all beside root
-                self._enter(link, real, self.theirs)
+                self._enter(link, real)
         elif link.lower().endswith(self.suffixes) and not self._is_listed(real):
             self.seen.add(real)
-            self.theirs.append(link)
+            self.found.append(link)
 
     def _is_listed(self, real: Path) -> bool:
         return real in self.seen or (real.parent in self.seen and real.name.lower().endswith(self.suffixes))

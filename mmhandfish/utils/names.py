@@ -45,10 +45,15 @@ def split_frame(name: str) -> tuple[str, float | None]:
     return (file, float(seconds)) if is_video(file) and re.fullmatch(r"\d+(\.\d*)?", seconds) else (name, None)
 
 
-def frame_order(name: str) -> tuple[str, float]:
-    """The key that sorts frames by file, and a video's by time."""
+def natural(name: str) -> str:
+    """The key that sorts names as a person and DIVE do: f2 before f10."""
+    return re.sub(r"\d+", lambda digits: "\0" + digits[0].zfill(24), name)
+
+
+def frame_order(name: str) -> tuple[str, str, float]:
+    """The key that sorts frames by file, in `natural` order, and a video's by time."""
     file, seconds = split_frame(name)
-    return file, seconds or 0.0
+    return natural(file), file, seconds or 0.0
 
 
 def as_name(path: str) -> str:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, dropwhile, groupby
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
@@ -28,6 +29,8 @@ UNTIMED = ("avi", "asf")  # these store the order of decoding, which is not alwa
 TOLERANCE = 0.001  # s; names hold whole milliseconds
 STORE_FROM = 50 * 10**6  # bytes; the index of a larger file is kept in the user's cache folder
 BLOCK = 2**16  # bytes
+BLANK = bytes(64)  # never within the compressed pixels of H.264 or H.265, whose decoders may not notice it
+RARE = 0.1  # share of frames; signs of damage that are more common are a varying frame rate, or padding
 MISSING = 1.0  # s by which a video must fall short of its stated length to count as cut off
 
 
@@ -44,7 +47,7 @@ class Video:
     height: int
     interlaced: bool
     created: str  # the container's recording time, in ISO 8601; empty if it has none
-    damage: str  # why the frames end before the recording did; empty if they do not
+    damage: str  # what is missing from it, as far as is known without decoding; empty if nothing is
 
     def times(self) -> np.ndarray:
         """(n,) seconds: the presentation time of every frame, so frame number 0 is at 0."""
@@ -58,6 +61,10 @@ class Video:
             raise InputError(f"{self.path}: no frame at {seconds:.3f} s; the last is at {self.times()[-1]:.3f} s")
         return int(np.searchsorted(self.ticks, int(wanted), side="right")) - 1
 
+    def keyframe(self, seconds: float) -> int:
+        """The number of the keyframe from which the frame at `seconds` is decoded."""
+        return max(0, int(self.keys[:, 0].searchsorted(self.ticks[self.number(seconds)], side="right")) - 1)
+
     def sample(self, every: float) -> np.ndarray:
         """The times of the first frame in each stretch of `every` seconds."""
         times = self.times()[self.ticks >= self.keys[0, 0]]
@@ -68,11 +75,10 @@ class Video:
 
         Pictures have this width and height, by default the video's own. Only what they depend on is decoded.
         """
-        ticks = (int(self.ticks[self.number(seconds)]) for seconds in times)
         with _opened(self.path) as (container, stream):
-            for key, group in groupby(ticks, lambda tick: self.keys[:, 0].searchsorted(tick, side="right") - 1):
-                wanted = list(group)
-                frames = self._frames_from(container, stream, max(key, 0), wanted)
+            for key, group in groupby(times, self.keyframe):
+                wanted = [int(self.ticks[self.number(seconds)]) for seconds in group]
+                frames = self._frames_from(container, stream, key, wanted)
                 frame = next(frames, None)
                 for tick in wanted:
                     while frame is not None and (frame.pts or 0) < tick:
@@ -160,47 +166,77 @@ def _opened(path: Path) -> Iterator[tuple[av.container.InputContainer, av.VideoS
         raise InputError(f"{path}: not a readable video: {error.strerror}") from None
 
 
-def _index(path: Path) -> dict:
+def _index(path: Path) -> dict[str, Any]:
     """The fields of a `Video` that are read from its packets."""
-    ticks, keys, first, damage = [], [], None, ""
     with _opened(path) as (container, stream):
-        tick = float(stream.time_base)
-        try:
-            for packet in container.demux(stream):
-                if first is None:
-                    with suppress(av.FFmpegError):
-                        first = next(iter(packet.decode()), None)
-                if packet.pts is None:
-                    continue
-                if packet.is_keyframe and keys and packet.pts <= keys[-1][0]:
-                    damage = "its clock starts again there, as in recordings that were joined; scan them apart"
-                    break
-                if packet.is_keyframe:
-                    keys.append((packet.pts, packet.pts if packet.dts is None else packet.dts))
-                if not packet.is_discard:
-                    ticks.append(packet.pts)
-        except av.FFmpegError as error:
-            damage = error.strerror
-        if first is None or not (ticks and keys):
+        packets = _Packets(container, stream)
+        first = packets.first
+        if first is None or not (packets.ticks and packets.keys):
             raise InputError(f"{path}: not a readable video: no frame of it can be decoded")
-        shown = np.unique(ticks)
+        shown, tick = np.unique(packets.ticks), float(stream.time_base)
         if first.interlaced_frame and (rate := stream.codec_context.framerate):  # each field may have a packet
             shown = shown[np.unique(((shown - shown[0]) * tick * float(rate) + 0.25) // 1, return_index=True)[1]]
-        length, stated = (shown[-1] - shown[0]) * tick, _stated_length(container, stream)
-        if not damage and stated > length + MISSING + np.diff(shown).max(initial=0) * tick:
-            damage = f"the file is cut off, and should last {stated:.1f} s"
-        width, height = round(first.width * float(stream.sample_aspect_ratio or 1)), first.height
+        size = round(first.width * float(stream.sample_aspect_ratio or 1)), first.height
+        width, height = size[::-1] if _turns(first) % 2 else size
         tags = stream.metadata | container.metadata
         return {
             "ticks": shown,
-            "keys": np.array(keys),
+            "keys": np.array(packets.keys),
             "tick": tick,
-            "width": height if _turns(first) % 2 else width,
-            "height": width if _turns(first) % 2 else height,
+            "width": width,
+            "height": height,
             "interlaced": first.interlaced_frame,
             "created": tags.get("com.apple.quicktime.creationdate") or tags.get("creation_time", ""),
-            "damage": damage and f"it can be read only up to {length:.1f} s: {damage}",
+            "damage": _damage(container, stream, packets, shown),
         }
+
+
+class _Packets:
+    """What one pass over a stream's packets tells."""
+
+    def __init__(self, container: av.container.InputContainer, stream: av.VideoStream) -> None:
+        self.first: av.VideoFrame | None = None
+        self.ticks: list[int] = []
+        self.keys: list[tuple[int, int]] = []  # as in `Video`
+        self.blanked: list[int] = []  # the timestamps of packets with a run of zeros, as a bad sector leaves
+        self.stop = ""  # why reading ended early
+        try:
+            for packet in container.demux(stream):
+                if self.first is None:
+                    with suppress(av.FFmpegError):
+                        self.first = next(iter(packet.decode()), None)
+                if packet.pts is None:
+                    continue
+                if packet.is_keyframe and self.keys and packet.pts <= self.keys[-1][0]:
+                    self.stop = "its clock starts again, as in joined recordings; scan them apart"
+                    break
+                if packet.is_keyframe:
+                    self.keys.append((packet.pts, packet.pts if packet.dts is None else packet.dts))
+                if not packet.is_discard:
+                    self.ticks.append(packet.pts)
+                if stream.codec_context.name in ("h264", "hevc") and BLANK in bytes(packet):
+                    self.blanked.append(packet.pts)
+        except av.FFmpegError as error:
+            self.stop = str(error.strerror)
+
+
+def _damage(
+    container: av.container.InputContainer, stream: av.VideoStream, packets: _Packets, shown: np.ndarray
+) -> str:
+    """What is missing from a video whose frames have the timestamps `shown`."""
+    tick = float(stream.time_base)
+    length, steps, stated = (shown[-1] - shown[0]) * tick, np.diff(shown), _stated_length(container, stream)
+    if packets.stop or stated > length + MISSING + steps.max(initial=0) * tick:
+        cause = packets.stop or f"the file is cut off, and should last {stated:.1f} s"
+        return f"it can be read only up to {length:.1f} s: {cause}"
+    # A container without a table of frames passes over damage in silence, which leaves a gap in a steady rate.
+    gaps = shown[:-1][steps > 1.5 * np.median(steps)] if len(steps) and not stream.frames else []
+    for signs in (gaps, packets.blanked):
+        if 0 < len(signs) < RARE * len(shown):
+            return (
+                f"some frames are missing or damaged, first at {(min(signs) - shown[0]) * tick:.1f} s; the rest is read"
+            )
+    return ""
 
 
 def _stated_length(container: av.container.InputContainer, stream: av.VideoStream) -> float:

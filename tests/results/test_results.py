@@ -13,7 +13,7 @@ from pycocotools.coco import COCO
 
 from mmhandfish.results.ground import metres_from
 from mmhandfish.results.reading import load_scan
-from mmhandfish.survey.navigation import exif_position
+from mmhandfish.survey.camera import read_metadata
 from mmhandfish.survey.scan import scan
 from mmhandfish.utils.errors import InputError
 
@@ -178,7 +178,7 @@ def test_positions_of_another_survey_stop_the_scan_before_it_starts(survey, tmp_
 def test_exif_position(tmp_path, suffix, tags, expected):
     write_frame(tmp_path / "a.bmp")
     path = (tmp_path / "a.bmp").rename(tmp_path / f"a{suffix}")
-    assert exif_position(with_gps(path, **tags)) == expected
+    assert read_metadata(with_gps(path, **tags)).position == expected
 
 
 def test_distances_cross_the_antimeridian():

@@ -2,12 +2,14 @@ import csv
 import errno
 import json
 import os
+import shutil
 import signal
 import struct
 import subprocess
 import sys
 import threading
 import zlib
+from dataclasses import replace
 
 import cv2
 import generated_survey
@@ -17,8 +19,9 @@ from generated_survey import MarkDetector, write_frame
 
 from mmhandfish.detections.view import FrameView
 from mmhandfish.results import folder as results
+from mmhandfish.results.reading import load_scan
 from mmhandfish.survey import journal
-from mmhandfish.survey.scan import scan
+from mmhandfish.survey.scan import rescan, scan
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.parallel import ahead
 from mmhandfish.utils.ranks import rank_and_size
@@ -51,7 +54,7 @@ def test_every_frame_is_listed_by_path_with_its_own_detections(survey, tmp_path)
     ]
     assert (result.frames, result.detections, len(found)) == (12, 12, 12)
     assert coco["categories"] == [{"id": 1, "name": "fish"}]
-    assert (coco["info"]["format_version"], coco["info"]["images"]) == (1, str(survey))
+    assert (coco["info"]["format_version"], coco["info"]["images"]) == (2, str(survey))
 
 
 def test_one_image(survey, tmp_path):
@@ -139,18 +142,62 @@ def test_a_changed_model_never_mixes_and_the_old_work_is_kept(survey, tmp_path, 
     assert (first.calls, contents(tmp_path / "out")) == (0, uninterrupted)
 
 
-def test_another_folder_with_equal_names_sizes_and_times_is_scanned_afresh(tmp_path):
-    for folder, marks in (("a", []), ("b", [(1, 1, 9, 9, 250)])):
-        write_frame(tmp_path / folder / "0.bmp", marks)
-        os.utime(tmp_path / folder / "0.bmp", (0, 0))
-        assert scan(MarkDetector(), tmp_path / folder, tmp_path / "out").detections == len(marks)
+def test_another_dive_at_the_same_path_with_equal_sizes_and_times_is_scanned(tmp_path):
+    for dive, marks in (("a", []), ("b", [(1, 1, 9, 9, 250)])):
+        write_frame(tmp_path / "card/0.bmp", marks)
+        os.utime(tmp_path / "card/0.bmp", (0, 0))
+        assert scan(MarkDetector(), tmp_path / "card", tmp_path / "out").detections == len(marks)
+        (tmp_path / "card").rename(tmp_path / dive)
+
+
+def test_copied_and_renamed_pictures_are_not_scanned_again(survey, tmp_path):
+    before = scan(MarkDetector(), survey, tmp_path / "out").table()
+    for drive, dive in (("usb", "dive2"), ("nas", "second")):
+        shutil.copytree(survey, tmp_path / drive, copy_function=shutil.copyfile)
+        (tmp_path / drive / "dive2").rename(tmp_path / drive / dive)
+        detector = MarkDetector()
+        after = scan(detector, str(tmp_path / drive), str(tmp_path / "out")).table()
+        assert detector.calls == 0
+        assert after.drop(columns="image").equals(before.drop(columns="image"))
+        assert after["image"].tolist() == before["image"].str.replace("dive2", dive).tolist()
+
+
+def test_a_scan_replaces_only_its_own_files_and_has_one_writer(survey, tmp_path):
+    def second_scan(calls):
+        with pytest.raises(InputError, match="another mmhandfish job"):
+            scan(MarkDetector("b"), survey, tmp_path / "out")
+
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/report.html").write_text("mine")
+    detector = MarkDetector(before_each=second_scan)
+    with pytest.raises(InputError, match=r"report\.html.*--overwrite"):
+        scan(detector, survey, tmp_path / "out")
+    assert (detector.calls, os.listdir(tmp_path / "out")) == (0, ["report.html"])
+    assert scan(detector, survey, tmp_path / "out", overwrite=True).frames == 12
+
+
+def test_looks_survive_the_journal(survey, tmp_path):
+    class Describing(MarkDetector):
+        def marks(self, image):
+            found = super().marks(image)
+            return replace(found, looks=found.boxes[:, :3].astype(np.float16))
+
+    scan(Describing(), survey, tmp_path / "out")
+    stored = load_scan(scan(MarkDetector(), survey, tmp_path / "out").path)
+    assert len(stored.boxes) == 12 and np.array_equal(stored.looks, stored.boxes[:, :3])
+
+
+def test_a_rescan_keeps_the_frames_and_options(survey, tmp_path):
+    (tmp_path / "p.csv").write_text("image,lat,lon\ndive2/1.png,-43.5,147.25")
+    scan(MarkDetector(), survey, tmp_path / "out", frames=["dive2/1.png"], positions=tmp_path / "p.csv")
+    table = rescan(tmp_path / "out", MarkDetector("b", gain=0.5)).table()
+    assert table[["image", "score", "lat", "lon"]].values.tolist() == [["dive2/1.png", 0.34, -43.5, 147.25]]
 
 
 def test_resumes_after_kill_9(survey, tmp_path, uninterrupted):
     out = tmp_path / "out"
     killed = subprocess.run([sys.executable, generated_survey.__file__, survey, out, "7"])
     assert killed.returncode == -signal.SIGKILL
-    (out / ".detections.12345.json").write_text("{half")
     detector = MarkDetector()
     scan(detector, survey, out)
     assert (detector.calls, contents(out)) == (5, uninterrupted)
@@ -159,7 +206,7 @@ def test_resumes_after_kill_9(survey, tmp_path, uninterrupted):
 @pytest.mark.parametrize("seed", range(6))
 def test_a_journal_cut_or_zeroed_anywhere_gives_the_same_result(survey, tmp_path, uninterrupted, seed):
     scan(MarkDetector(), survey, tmp_path / "out")
-    (path,) = tmp_path.glob("out/.journal/*/*")
+    (path,) = tmp_path.glob("out/.journal/*/*.jsonl")
     data = path.read_bytes()
     at = np.random.default_rng(seed).integers(len(data))
     path.write_bytes(data[:at] + (bytes(30) + data[at + 30 :] if seed % 2 else b""))
@@ -170,12 +217,12 @@ def test_a_journal_cut_or_zeroed_anywhere_gives_the_same_result(survey, tmp_path
 
 
 def test_a_full_disk_while_scanning(survey, tmp_path, uninterrupted, monkeypatch):
-    def append(self, frame, stamp, real=journal.Journal.append):
-        if frame.name == "dive2/0.png":
+    def append(self, identity, *result, real=journal.Journal.append):
+        if identity.name == "dive2/0.png":
             with self.own.open("ab") as file:
                 file.write(b'["dive2/0.png", [')
             raise OSError(errno.ENOSPC, "No space left on device")
-        real(self, frame, stamp)
+        real(self, identity, *result)
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="the same command carries on"):
         patch.setattr(journal.Journal, "append", append)
@@ -256,7 +303,7 @@ def test_a_file_name_that_is_not_utf8(tmp_path):
     name = os.fsdecode(b"r\xe9cif.png")
     write_frame(tmp_path / "survey" / name, [(1, 1, 9, 9, 250)])
     scan(MarkDetector(), tmp_path / "survey", tmp_path / "out")
-    assert listed(tmp_path / "out") == [name]
+    assert listed(tmp_path / "out") == ["r%E9cif.png"]
     assert len(list(csv.reader((tmp_path / "out/detections.csv").read_text().splitlines()))) == 2
 
 
@@ -269,7 +316,7 @@ def test_a_changed_altitude_rescans_that_frame_at_its_new_scale(survey, tmp_path
         return detector.calls, json.loads((tmp_path / "out/detections.json").read_text())["annotations"]
 
     calls, _ = scanned(["dive1/1.png,2"])
-    assert calls == 12 and "gives none for 11 of 12 frames" in capsys.readouterr().err
+    assert calls == 12 and "Scale of dive1: by each frame's altitude" in capsys.readouterr().err
     calls, found = scanned(["dive1/1.png,4"])
     [box] = [record["bbox"] for record in found if record["image_id"] == 2]
     assert calls == 1 and box == [5.5, 4.5, 9, 7]  # the mark, less the half pixel that enlarging blurred

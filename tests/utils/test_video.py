@@ -97,6 +97,15 @@ def test_damage_in_the_middle_costs_only_the_frames_near_it(tmp_path):
     assert all(number_of(picture) == number for number, picture in enumerate(pictures) if number not in lost)
 
 
+@pytest.mark.parametrize("name", ["h264.mkv", "h264.MTS", "h265.mp4"])
+def test_a_hole_that_the_decoder_passes_over_is_named(tmp_path, name):
+    path = write_video(tmp_path / name, numbered(150), **KINDS[name])
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2 : len(data) // 2 + 800] = bytes(800)
+    path.write_bytes(data)
+    assert "missing or damaged" in find_frames(tmp_path).left_out[name]
+
+
 def test_recordings_that_were_joined_are_named(tmp_path):
     path = write_video(tmp_path / "a.mts", numbered(50))
     path.write_bytes(path.read_bytes() * 2)
