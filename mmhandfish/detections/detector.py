@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -45,6 +46,8 @@ class Detector(ABC):
     fingerprint: str  # changes whenever the weights or a setting could change a result
     view = FrameView()  # how it wants to see a frame; a scan applies it while decoding, in other threads
     batch = 1  # pictures that it takes at once
+    source: Path | None = None  # the run that it was loaded from
+    samples: Sequence[np.ndarray] = ()  # some of its training pictures, as it saw them
 
     @abstractmethod
     def detect(self, pictures: Sequence[np.ndarray]) -> list[Detections]:
@@ -54,6 +57,13 @@ class Detector(ABC):
         """Detect in one frame as it was taken, from `altitude` metres if that is known."""
         picture = self.view(image, altitude)
         return self.detect([picture])[0].rescaled(picture, image.shape[1::-1])
+
+    def features(self, pictures: Sequence[np.ndarray]) -> np.ndarray | None:
+        """(n, rows, columns, channels): the deepest features of small, square BGR pictures, if it has any.
+
+        With them and `samples`, a scan measures a survey's scale.
+        """
+        return None
 
     def remark(self, width: int, height: int) -> str | None:
         """What a user should know about scanning frames of this size."""

@@ -71,9 +71,7 @@ class Scales:
             return f"×{stated:g}, as stated"
         view, high = self.detector.view, [index for index in indices if self.altitudes[index] > 0]
         rest = [index for index in indices if not (view.altitude and self.altitudes[index] > 0)]
-        if (
-            high and not view.altitude and getattr(self.detector, "samples", ())
-        ):  # altitudes still tell frames from each other
+        if high and not view.altitude and self.detector.samples:  # altitudes still tell frames from each other
             view = replace(view, altitude=2 ** (round(STEPS * np.log2(np.median(self.altitudes[high]))) / STEPS))
         for index in high:
             self.zooms[index] = view.zoom(self.altitudes[index])
@@ -95,7 +93,7 @@ class Scales:
 
     def _measured(self, dive: str, indices: list[int]) -> tuple[float | None, int]:
         """The ruler's reading of these frames at their present zooms, and the number of frames that it is from."""
-        if not getattr(self.detector, "samples", ()):
+        if not self.detector.samples:
             return None, 0
         count = min(SAMPLE, len(indices))
         sample = [indices[(2 * n + 1) * len(indices) // (2 * count)] for n in range(count)]

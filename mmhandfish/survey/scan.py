@@ -98,8 +98,7 @@ def scan(
             "scale": dict(scale) if isinstance(scale, Mapping) else scale,
             "positions": positions and str(positions.resolve()),
         }
-        run = getattr(detector, "source", None)
-        source = {"detector": detector.fingerprint, "run": run and str(run.resolve())}
+        source = {"detector": detector.fingerprint, "run": detector.source and str(detector.source.resolve())}
         return write_results(
             outputs,
             navigation.placed(journal.frames()),
