@@ -1,5 +1,6 @@
 """Commands from the coral paper: enhancement, image quality, anchors and the classical baseline."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,8 @@ import typer
 
 from mmhandfish.cli.options import EVERY, Bayer, Every, Format, Images, Labels, Overwrite
 from mmhandfish.utils.progress import say
+
+TILE_SCORES = "tiles.json"
 
 app = typer.Typer()
 
@@ -120,32 +123,39 @@ def classical(
     format: Format = None,
     labels: Labels = None,
     seed: Seed = 0,
+    every: Every = EVERY,
+    bayer: Bayer = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Train the baseline without a neural network on FILE, and scan SURVEY with it."""
     from mmhandfish.annotations import load_annotations
     from mmhandfish.classical import ClassicalDetector, Settings, score_tiles
+    from mmhandfish.results.folder import claim_results
     from mmhandfish.survey.scan import scan
-    from mmhandfish.utils.files import write_json
     from mmhandfish.utils.images import SUFFIXES
+    from mmhandfish.utils.names import is_video
+    from mmhandfish.utils.outputs import claim, starts_with
 
     settings = Settings(tile_model, box_model, pca, k, tile, threshold, min_tiles, samples, enhance, seed)
-    training = load_annotations(file, images, format=format, labels=labels or ())
-    say(training.summary())
-    truth = None
-    if not survey.is_dir() and survey.suffix.lower() not in SUFFIXES:
-        truth = load_annotations(survey, images, format=format, labels=labels or ())
-        say(truth.summary())
-    detector = ClassicalDetector(training, settings)
-    scores = out / "tiles.json"
-    if truth is None or truth.images is None:
-        scan(detector, survey, out)
-        scores.unlink(missing_ok=True)  # an earlier model's
-    else:
-        tiles = score_tiles(detector, truth)
-        scan(detector, truth.images, out, frames=truth)
-        write_json(scores, {"version": 1, **tiles}, indent=2)
-        print(
-            "Tiles: accuracy {accuracy:.1%}, precision {precision:.1%}, recall {recall:.1%} "
-            "({inside:.1%} of {tiles:,} are inside a box)".format(**tiles)
-        )
+    inputs, ours = [file, survey, images], starts_with(b'{\n  "version": 1,\n  "accuracy"')
+    with claim(out, [TILE_SCORES], kind="tile scores", inputs=inputs, overwrite=overwrite, recognise=ours) as outputs:
+        with claim_results(out, inputs, overwrite):  # so that `scan` will not refuse the folder after the training
+            training = load_annotations(file, images, format=format, labels=labels or ())
+            say(training.summary())
+            truth = None
+            if not (survey.is_dir() or is_video(survey) or survey.suffix.lower() in SUFFIXES):
+                truth = load_annotations(survey, images, format=format, labels=labels or ())
+                say(truth.summary())
+            detector = ClassicalDetector(training, settings)
+        if truth is None or truth.images is None:
+            scan(detector, survey, out, every=every, overwrite=overwrite)
+            outputs.remove(TILE_SCORES)  # an earlier model's
+        else:
+            tiles = score_tiles(detector, truth)
+            scan(detector, truth.images, out, frames=truth, overwrite=overwrite)
+            outputs.write_text(TILE_SCORES, json.dumps({"version": 1, **tiles}, indent=2))
+            print(
+                "Tiles: accuracy {accuracy:.1%}, precision {precision:.1%}, recall {recall:.1%} "
+                "({inside:.1%} of {tiles:,} are inside a box)".format(**tiles)
+            )
     say(f"Wrote {out / 'detections.json'}")

@@ -19,7 +19,7 @@ from mmhandfish.utils.files import as_text, fingerprint, stamp
 from mmhandfish.utils.images import EVERY, list_frames, read_image
 from mmhandfish.utils.journal import append_line, read_lines
 from mmhandfish.utils.names import locate
-from mmhandfish.utils.outputs import claim
+from mmhandfish.utils.outputs import claim, starts_with
 from mmhandfish.utils.parallel import worker_count
 from mmhandfish.utils.progress import progress, say
 from mmhandfish.utils.sensor import bayer_pattern, demosaicing
@@ -57,7 +57,9 @@ def measure_folder(
     if out.suffix.lower() != ".csv":
         raise InputError(f"{out}: the table's name must end in .csv")
     journal = out.with_name(f".{out.name}.journal")
-    with claim(out.parent, [out.name], kind="image quality", overwrite=overwrite, recognise=_is_our_table) as outputs:
+    with claim(
+        out.parent, [out.name], kind="image quality", overwrite=overwrite, recognise=starts_with(HEADER)
+    ) as outputs:
         table = _measure_frames(Path(images), methods, pristine, every, workers, journal)
         outputs.write_text(out.name, as_csv(table))
         journal.unlink()
@@ -67,13 +69,6 @@ def measure_folder(
 def as_csv(table: pd.DataFrame) -> str:
     """The table of `measure_folder` as the text of a CSV file."""
     return table.assign(image=table["image"].map(as_text)).to_csv(index=False, float_format="%.4f", lineterminator="\n")
-
-
-def _is_our_table(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(HEADER)) == HEADER
 
 
 def _frames(folder: Path, every: float) -> list[str]:

@@ -39,6 +39,18 @@ def read_ledgers(folder: Path) -> Iterator[Entry]:
             yield entry
 
 
+def starts_with(*beginnings: bytes) -> Recogniser:
+    """A `recognise` for files that start with one of these."""
+
+    def recognise(path: Path) -> bool:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return file.read(max(map(len, beginnings))).startswith(beginnings)
+
+    return recognise
+
+
 class _Batch(NamedTuple):
     """Nested writes, which replace their files together."""
 

@@ -101,3 +101,13 @@ def test_the_command_writes_a_scan(training, tmp_path, scored):
     coco = json.loads((tmp_path / "detections.json").read_text())
     assert len(coco["images"]) == 16 and len(coco["annotations"]) == 32
     assert ("precision 100.0%" in result.stdout) == (tmp_path / "tiles.json").exists() == scored
+
+
+@pytest.mark.parametrize("name", ["report.html", "tiles.json"])
+def test_a_foreign_file_is_refused_before_training(training, tmp_path, name, monkeypatch):
+    monkeypatch.setattr("mmhandfish.classical.ClassicalDetector", None)
+    (tmp_path / name).write_text("hers")
+    arguments = ["classical", training.source, training.source, "--images", training.images, "--out", tmp_path]
+    with pytest.raises(InputError, match=f"{name}.*--overwrite"):
+        CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: "hers"}
