@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mmhandfish.cli.options import Overwrite
+from mmhandfish.cli.options import Device, Images, Overwrite
 from mmhandfish.utils.progress import say
 
 app = typer.Typer()
@@ -49,3 +49,50 @@ def fuse(
         overwrite=overwrite,
     )
     say(result.summary())
+
+
+@app.command()
+def records(
+    scan: Annotated[Path, typer.Argument(metavar="SCAN", help="A results folder that has been reviewed.")],
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: SCAN/records.")] = None,
+    formats: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--format",
+            metavar="NAME",
+            help="dwca, yolo, coco, biigle, viame, crops, map or report. Can be repeated. Default: all that can be made.",
+        ),
+    ] = None,
+    taxa: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.csv", help="Scientific names. Default: SCAN/taxa.csv, which is made for you to fill in."
+        ),
+    ] = None,
+    exact_positions: Annotated[
+        bool, typer.Option("--exact-positions", help="Do not generalise the archive and the map.")
+    ] = False,
+    grid: Annotated[float, typer.Option(metavar="DEGREES", help="What the archive's positions are rounded to.")] = 0.1,
+    date: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="The day of frames without a time.")] = None,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The dataset's title.")] = None,
+    creator: Annotated[str | None, typer.Option(metavar="NAME", help="Its author and contact.")] = None,
+    licence: Annotated[
+        str | None, typer.Option("--licence", "--license", metavar="NAME", help="cc0, cc-by or cc-by-nc.")
+    ] = None,
+    images: Images = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME_OR_PATH", help="The SAM model that gives clicks a box, as for convert.")
+    ] = None,
+    device: Device = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write the confirmed animals as a Darwin Core Archive, training sets, crops and a map."""
+    from mmhandfish.records import Options, write_records
+    from mmhandfish.review.scans import ScanReview
+
+    findings = ScanReview(scan, images).findings()
+    options = Options(taxa, exact_positions, grid, date, title, creator, licence, model, device)
+    written = write_records(findings, out or findings.scan.beside("records"), formats or (), options, overwrite)
+    say(findings.summary())
+    for path in written:
+        say(f"Wrote {path}")

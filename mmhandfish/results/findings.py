@@ -7,24 +7,9 @@ from functools import cached_property
 import pandas as pd
 
 from mmhandfish.annotations import BOX, POSITION, Annotations
-from mmhandfish.results.scan import WHERE, Scan
+from mmhandfish.results.scan import Scan
 
 MARKS = ["image", "label", "x", "y", *BOX, "score", "verdict", "sighting", "id", "key", "decided", "reviewer"]
-ANIMALS = [
-    "sighting",
-    "label",
-    "image",
-    "x",
-    "y",
-    *BOX,
-    "score",
-    "origin",
-    *WHERE,
-    "start",
-    "end",
-    "reviewer",
-    "content",
-]
 
 
 @dataclass
@@ -76,7 +61,10 @@ class Findings:
 
     @cached_property
     def frames(self) -> pd.DataFrame:
-        """The scan's frames, with `searched` and the numbers of `confirmed` and `unsure` animals in each."""
+        """The scan's frames, with the numbers of `confirmed` and `unsure` animals in each.
+
+        `searched` is true for those that were searched in full, and `finished` if no animal in them is unsure either.
+        """
         frames = self.scan.frames
 
         def count(verdict: str) -> pd.Series:
@@ -84,11 +72,12 @@ class Findings:
             return images.value_counts().reindex(frames.index, fill_value=0)
 
         searched = frames.index.isin(list(self.searched))
-        return frames.assign(searched=searched, confirmed=count("yes"), unsure=count("unsure"))
+        frames = frames.assign(searched=searched, confirmed=count("yes"), unsure=count("unsure"))
+        return frames.assign(finished=frames["searched"] & (frames["unsure"] == 0))
 
     def annotations(self) -> Annotations:
-        """The confirmed animals, in their frames and the searched ones. Only those without doubt are `finished`."""
-        frames = self.frames.assign(finished=self.frames["searched"] & (self.frames["unsure"] == 0))
+        """The confirmed animals, in their frames and the finished ones."""
+        frames = self.frames
         frames = frames.loc[frames["finished"] | (frames["confirmed"] > 0), ["width", "height", *POSITION, "finished"]]
         extra = [{"sighting": number} for number in self.animals["sighting"].tolist()]
         return Annotations.from_rows(

@@ -199,5 +199,5 @@ def _viame_files(scan: Scan, outputs: Outputs) -> Iterator[tuple[str, partial]]:
         tables = scan.tables(np.arange(*np.searchsorted(scan.frame, [frames[0], frames[-1] + 1])))
         parts = (table.assign(track=table["sighting"], best=best[table["sighting"].to_numpy(int)]) for table in tables)
         alone = len(frames) == len(scan.frames)
-        name = VIAME if alone else f"{outputs.subfolder(VIAME_VIDEOS).name}/{video}.csv"
+        name = VIAME if alone else f"{outputs.subfolder(VIAME_VIDEOS).name}/{scan.check_name(video)}.csv"
         yield name, partial(viame.write_video, scan=scan, video=video, parts=parts)

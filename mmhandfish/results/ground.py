@@ -1,5 +1,7 @@
 """Distances between positions."""
 
+import math
+
 import numpy as np
 
 from mmhandfish.results.frames import Position
@@ -18,3 +20,10 @@ def in_space(positions: np.ndarray) -> np.ndarray:
     """(n, 3) metres from the Earth's centre for (n, 2) latitudes and longitudes."""
     lat, lon = np.radians(positions).T
     return EARTH_RADIUS * np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+
+
+def scale_bar(width: float) -> tuple[int, str]:
+    """A round length in metres for the scale bar of a map that is `width` metres wide, and its label."""
+    power = 10 ** math.floor(math.log10(width / 3))
+    metres = max(step * power for step in (1, 2, 5) if step * power <= width / 3)
+    return metres, f"{metres // 1000} km" if metres >= 1000 else f"{metres} m"

@@ -1,13 +1,12 @@
 """The geometry of the report's map, on a square of SIDE dots with north up. It holds no coordinates."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mmhandfish.results.ground import metres_from
+from mmhandfish.results.ground import metres_from, scale_bar
 
 SIDE = 300  # dots
 SQUARES = 4  # along the map's side, when positions are coarsened
@@ -44,7 +43,7 @@ def sightings_map(
             for (x, y), numbers in squares.items()
             for slot, number in enumerate(numbers[: columns * (columns - 1)])
         }
-    bar = 10 ** math.floor(math.log10(metres / 2))
+    bar, bar_text = scale_bar(metres)
     return {
         "side": SIDE,
         "track": "".join(f"M{x} {y}h0" for x, y in np.unique(dots(track), axis=0).tolist()),
@@ -52,5 +51,5 @@ def sightings_map(
         "squares": {corner: len(numbers) for corner, numbers in squares.items()},
         "marks": [(number, anchors[number], place) for number, place in reversed(marks.items()) if number in anchors],
         "bar": round(SIDE * bar / metres, 1),
-        "bar_text": f"{bar // 1000} km" if bar >= 1000 else f"{bar} m",
+        "bar_text": bar_text,
     }

@@ -125,12 +125,16 @@ class Scan:
         )
 
     def path_of(self, name: str) -> Path:
-        """Where the frame or video of this name is. A name in someone else's file cannot lead out of `images`."""
+        """Where the frame or video of this name is."""
         if not self.images:
             raise InputError(f"{self.source}: it does not say where its frames are. Give --images")
+        return self.images / self.check_name(name)
+
+    def check_name(self, name: str) -> str:
+        """The name, unless it leads out of the folder that it is read from or written to, as another's file may."""
         if PureWindowsPath(name).anchor or ".." in PureWindowsPath(name).parts:
-            raise InputError(f"{self.source}: {name} is not under {self.images}")
-        return self.images / name
+            raise InputError(f"{self.source}: {name} is not a path under the folder of images")
+        return name
 
     def tables(self, rows: np.ndarray) -> Iterator[pd.DataFrame]:
         """The table of these rows in one or more parts, each small enough for any memory."""
