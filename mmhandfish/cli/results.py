@@ -60,7 +60,7 @@ def records(
         typer.Option(
             "--format",
             metavar="NAME",
-            help="dwca, yolo, coco, biigle, viame, crops, map or report. Can be repeated. Default: all that can be made.",
+            help="dwca, yolo, coco, biigle, viame, crops, map or report. Can be repeated. Default: all possible.",
         ),
     ] = None,
     taxa: Annotated[

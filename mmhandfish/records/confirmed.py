@@ -16,7 +16,7 @@ from mmhandfish.results.findings import Findings
 from mmhandfish.results.folder import is_released
 from mmhandfish.results.report import REPORT, SHARED_REPORT, reports
 from mmhandfish.results.scan import WHERE
-from mmhandfish.results.writers import is_ascii, write_csv, write_geojson
+from mmhandfish.results.writers import write_geojson, write_table
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import as_text
 from mmhandfish.utils.outputs import claim
@@ -49,10 +49,6 @@ def effort(findings: Findings) -> pd.DataFrame:
     review = np.select([frames["searched"], checked], ["searched in full", "some boxes checked"], "not looked at")
     counts = frames[["confirmed", "unsure"]].astype("Int64").where(frames["searched"] | checked, axis=0)
     return counts.assign(review=review)[["review", "confirmed", "unsure"]]
-
-
-def write_table(path: Path, table: pd.DataFrame) -> None:
-    write_csv(path, [table], is_ascii(table))
 
 
 def write_confirmed(findings: Findings, overwrite: bool = False) -> list[Path]:

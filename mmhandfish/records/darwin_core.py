@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from mmhandfish import __version__
+from mmhandfish.annotations.groups import frame_groups
 from mmhandfish.annotations.tables import without_formulas
 from mmhandfish.records.export import Export, Files, NotPossible, Options
 from mmhandfish.records.taxa import read_taxa, start_taxa
@@ -96,9 +97,7 @@ def _content(scan: Scan, name: str) -> str:
 
 
 def _dives(frames: pd.DataFrame) -> pd.Series:
-    """Each frame's deployment, else its video, else its folder."""
-    folders = pd.Series([name.rpartition("/")[0] for name in frames.index], frames.index, "str")
-    return frames["deployment"].fillna(frames["video"]).fillna(folders)
+    return pd.Series(frame_groups(frames, "dive"), frames.index)
 
 
 def _frame_events(scan: Scan, frames: pd.DataFrame, options: Options) -> pd.DataFrame:

@@ -13,10 +13,10 @@ import yaml
 from scipy.cluster.hierarchy import DisjointSet
 
 from mmhandfish.annotations import BOX, Annotations
-from mmhandfish.records.confirmed import FRAMES, effort, write_table
+from mmhandfish.records.confirmed import FRAMES, effort
 from mmhandfish.records.export import Export, Files, NotPossible, text, write_picture
 from mmhandfish.results import viame as viame_csv
-from mmhandfish.results.writers import records
+from mmhandfish.results.writers import records, write_table
 
 VALIDATION = 5  # one group of frames in this many
 MARGIN = 0.25  # around a crop's box, in lengths of the box

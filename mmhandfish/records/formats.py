@@ -10,10 +10,11 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from mmhandfish.records import darwin_core, datasets
-from mmhandfish.records.confirmed import FRAMES, confirmed_files, effort, write_table
+from mmhandfish.records.confirmed import FRAMES, confirmed_files, effort
 from mmhandfish.records.export import Export, Files, NotPossible, Options, Writer, text
 from mmhandfish.results.findings import Findings
 from mmhandfish.results.report import SHARED_REPORT, reports
+from mmhandfish.results.writers import write_table
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.outputs import claim
 from mmhandfish.utils.progress import progress, say

@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from mmhandfish.annotations.tables import Table, decode, find_columns
-from mmhandfish.records.confirmed import write_table
 from mmhandfish.records.export import NotPossible
+from mmhandfish.results.writers import write_table
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import as_text, atomic, check_size
 from mmhandfish.utils.progress import say

@@ -11,11 +11,7 @@ from mmhandfish.annotations.readers.imageclef import parse_run_line
 from mmhandfish.annotations.tables import decode
 from mmhandfish.results.scan import Scan
 from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.files import check_size, write_text
-
-
-def write_run(path: Path, scan: Scan, threshold: float = 0.0) -> None:
-    write_text(path, run_text(scan, threshold))
+from mmhandfish.utils.files import check_size
 
 
 def run_text(scan: Scan, threshold: float = 0.0) -> str:

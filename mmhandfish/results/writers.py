@@ -24,14 +24,23 @@ def records(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
 
 
 def is_ascii(table: pd.DataFrame) -> bool:
+    """Whether all of the table's text is plain ASCII."""
     return all(texts.dropna().str.isascii().all() for _, texts in table.select_dtypes("str").items())
 
 
 def write_csv(path: Path, parts: Iterable[pd.DataFrame], ascii_only: bool) -> None:
-    """Excel needs a byte-order mark to read accents. Some scripts trip over it, so plain text goes without."""
+    """Write the parts of a table as one file, in which no cell is a formula.
+
+    Excel needs a byte-order mark to read accents. Some scripts trip over it, so a file that is `ascii_only` has none.
+    """
     with path.open("w", encoding="utf-8" if ascii_only else "utf-8-sig", newline="") as file:
         for number, part in enumerate(parts):
             without_formulas(part).to_csv(file, index=False, header=number == 0, lineterminator="\n")
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    """`write_csv` for a whole table."""
+    write_csv(path, [table], is_ascii(table))
 
 
 def write_geojson(path: Path, parts: Iterable[pd.DataFrame]) -> None:

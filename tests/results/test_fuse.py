@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from generated_results import frame, write_scan
 from generated_survey import MarkDetector
 from typer.testing import CliRunner
 
@@ -92,3 +93,24 @@ def test_bad_input(scans, tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             fuse(inputs, tmp_path / "out", **options)
+
+
+def test_bare_results_lists_take_their_names_from_the_file_that_they_were_made_for(scans, tmp_path):
+    lists = [tmp_path / "a.json", tmp_path / "b.json"]
+    for path, scan_path in zip(lists, scans, strict=True):
+        path.write_text(json.dumps(json.loads(scan_path.read_text())["annotations"]))
+    with pytest.raises(InputError, match=r"a\.json: a bare COCO results list.*--ids"):
+        fuse(lists, tmp_path / "out")
+    fuse(lists, str(tmp_path / "out"), method="nms", ids=scans[0])
+    assert rows(tmp_path / "out") == [("a", "fish", 10, 0.9), ("a", "ray", 10, 0.4), ("b", "ray", 0, 0.08)]
+
+
+def test_frames_keep_their_records_and_must_be_the_same_pictures(tmp_path):
+    write_scan(tmp_path / "a", [frame("1.jpg", content="aa", time="2024-03-01")])
+    write_scan(tmp_path / "b", [frame("1.jpg", position=(1, 2), depth=30, deployment="d")])
+    write_scan(tmp_path / "c", [frame("1.jpg", content="cc")])
+    fuse([tmp_path / "a", tmp_path / "b"], tmp_path / "out")
+    kept = load_scan(tmp_path / "out").frames.loc["1.jpg", ["content", "time", "lat", "depth", "deployment"]]
+    assert kept.tolist() == ["aa", "2024-03-01", 1, 30, "d"]
+    with pytest.raises(InputError, match=r"1\.jpg is another picture"):
+        fuse([tmp_path / "a", tmp_path / "c"], tmp_path / "out")
