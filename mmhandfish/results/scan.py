@@ -1,6 +1,5 @@
 """A scan in memory, and its table."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +12,7 @@ import pandas as pd
 from mmhandfish.annotations import BOX
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.images import image_size
-from mmhandfish.utils.names import split_frame
+from mmhandfish.utils.names import frame_order, split_frame
 
 DETECTIONS = "detections.json"
 LOOKS = "looks.npy"
@@ -23,11 +22,6 @@ TEXTS = ["time", "deployment", "content"]
 WHERE = ["lat", "lon", "depth", "altitude", "time", "deployment", "seconds"]  # what a row takes from its frame
 COLUMNS = ["rank", "score", "label", "image", *BOX, "sighting", *WHERE[:2], "id", *WHERE[2:]]
 PART = 20_000  # rows of the table that are held at once while it is written
-
-
-def natural(name: str) -> str:
-    """The key that sorts names as a person and DIVE do: f2 before f10."""
-    return re.sub(r"\d+", lambda digits: "\0" + digits[0].zfill(24), name)
 
 
 @dataclass
@@ -87,10 +81,10 @@ class Scan:
 
     @cached_property
     def order(self) -> np.ndarray:
-        """(m,) each frame's place, from 0, when the frames are in `natural` order."""
+        """(m,) each frame's place, from 0, when the frames are in natural order."""
         order = np.empty(len(self.frames), int)
         names = self.frames.index.tolist()
-        order[sorted(range(len(names)), key=lambda row: natural(names[row]))] = np.arange(len(names))
+        order[sorted(range(len(names)), key=lambda row: frame_order(names[row]))] = np.arange(len(names))
         return order
 
     @property

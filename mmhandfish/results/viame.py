@@ -8,10 +8,11 @@ import pandas as pd
 
 from mmhandfish.annotations import BOX
 from mmhandfish.annotations.tables import without_formulas
-from mmhandfish.results.scan import Scan, natural
+from mmhandfish.results.scan import Scan
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import as_text
 from mmhandfish.utils.images import SUFFIXES
+from mmhandfish.utils.names import natural
 from mmhandfish.utils.video import open_video
 
 HEADER = "# id,image,frame,left,top,right,bottom,confidence,length,class,score\n"

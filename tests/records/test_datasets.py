@@ -53,7 +53,7 @@ def test_coco_and_biigle(findings, tmp_path, name):
     (folder,) = write_records(findings, tmp_path / "out", [name])
     assert boxes(load_annotations(folder / "annotations.json", folder / "images")) == BOXES
     images = {image["file_name"]: image for image in COCO(folder / "annotations.json").imgs.values()}
-    assert [name for name, image in images.items() if image["finished"]] == ["dive7/empty.tif.png", "dive7/f2.jpg"]
+    assert [name for name, image in images.items() if image.get("finished")] == ["dive7/empty.tif.png", "dive7/f2.jpg"]
     assert len(images) == 5 and "43.1" not in (folder / "annotations.json").read_text()
     difference = cv2.absdiff(cv2.imread(folder / "images/clip.mp4_1.000.jpg"), seafloor(4))
     assert difference.mean() < 8

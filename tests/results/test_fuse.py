@@ -75,7 +75,7 @@ def test_the_command_writes_what_scan_writes(survey, tmp_path):
     scan(MarkDetector(), survey, tmp_path / "b", positions=tmp_path / "p.csv")
     arguments = ["fuse", tmp_path / "a", tmp_path / "b/detections.json", "--out", tmp_path / "out", "--method", "nms"]
     assert CliRunner().invoke(app, list(map(str, arguments))).exit_code == 0
-    for name in ("report.html", "detections.geojson"):
+    for name in ("report.shared.html", "detections.geojson"):
         assert (tmp_path / "out" / name).read_text() == (tmp_path / "b" / name).read_text()
     assert rows(tmp_path / "out") == rows(tmp_path / "b")
     with pytest.raises(InputError, match="would replace the input"):
