@@ -5,17 +5,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mmhandfish.annotations.numbers import to_numbers
+from mmhandfish.annotations.numbers import to_degrees, to_numbers, to_seconds
 from mmhandfish.annotations.tables import as_text
 
 BOX = ["x1", "y1", "x2", "y2"]
 SIZE = ["width", "height"]
-POSITION = ["lat", "lon", "depth", "altitude", "time", "deployment"]
+PLACE = ["lat", "lon", "depth", "altitude"]
+POSITION = [*PLACE, "time", "deployment"]
 ROWS = ["row", "point_id", "image", "label", "x", "y", *BOX, "outline", "score", "lineage", "extra"]
 FRAMES = [*SIZE, *POSITION, "finished", "extra"]
 
 TEXT = {"image", "url", "deployment", "label", "lineage", "problem", "time", "date"}
 OBJECTS = {"outline", "extra", "point_id", "finished"}
+HEMISPHERES = {"lat": "lat_side", "lon": "lon_side"}  # the columns that may hold N or S, and E or W
 LIMITS = {"lat": 90, "lon": 360, "depth": 11_000}  # Larger values are no position.
 
 
@@ -38,7 +40,13 @@ def _column(table: pd.DataFrame, name: str, source: Path) -> pd.Series:
     if name in OBJECTS:
         return values.astype(object).where(values.notna(), None)
     if not pd.api.types.is_numeric_dtype(values):
-        values = to_numbers(table[["row"]].assign(**{name: as_text(values)}), [name], source, LIMITS.get(name, 0))[name]
+        text = table[["row"]].assign(**{name: as_text(values)})
+        values = to_numbers(text, [name], source, LIMITS.get(name, 0))[name]
+        if name in HEMISPHERES:
+            sides = as_text(table[HEMISPHERES[name]]) if HEMISPHERES[name] in table else None
+            values = to_degrees(text[name], sides, values)
+        elif name == "seconds":
+            values = values.fillna(to_seconds(text[name]))
     return values.astype(float).mask(values.abs() > LIMITS.get(name, 1e12))
 
 

@@ -1,69 +1,71 @@
-"""The images that a source names: which they are, where they are stored and how large they are."""
+"""The frames that a source names, and what it says of each."""
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from mmhandfish.annotations.columns import FRAMES, SIZE, with_columns
-from mmhandfish.annotations.matching import REFERENCE, as_path, match_images
+from mmhandfish.annotations.columns import FRAMES, HEMISPHERES, PLACE, with_columns
+from mmhandfish.annotations.matching import REFERENCE
 from mmhandfish.annotations.numbers import not_numbers
-from mmhandfish.annotations.sizes import image_sizes
 from mmhandfish.annotations.tables import as_text, run_starts
-from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.images import list_images
+
+STATED = [*dict.fromkeys([*REFERENCE, "frame", "seconds", *FRAMES, "date"])]
 
 
-def distinct_frames(rows: pd.DataFrame, listed: pd.DataFrame | None, source: Path) -> tuple[pd.DataFrame, np.ndarray]:
-    """The distinct images, from the source's own list or else from its rows, and each row's position among them.
+def stated_frames(rows: pd.DataFrame, listed: pd.DataFrame | None, source: Path) -> tuple[pd.DataFrame, np.ndarray]:
+    """Each distinct statement about a frame, and each row's position among them. One frame may have several.
 
-    An image's `typo` says which part of its position is no number, and so is missing.
+    Args:
+        listed: The frames that the source lists apart from its rows, which then only name them.
     """
-    names = list(dict.fromkeys(["row", *REFERENCE, *FRAMES, "date"]))
-    if listed is not None:
-        frames = pd.concat([listed, pd.DataFrame({"row": [0], "image": [""]})])
-        frames = frames.astype({"image": "str"}).drop_duplicates("image")
-        frame_of = pd.Index(frames["image"]).get_indexer(with_columns(rows, ["image"], source)["image"])
-    else:
-        # An image's rows mostly follow each other, so only the first of each run is looked at.
-        keys = [name for name in REFERENCE if name == "image" or name in rows]
-        starts = np.any([run_starts(column) for _, column in rows.reindex(columns=keys).items()], axis=0)
-        runs = with_columns(rows.filter(keys)[starts], keys, source).groupby(keys, sort=False).ngroup().to_numpy()
-        frame_of = runs[starts.cumsum() - 1]
-        frames = rows.filter(names)[np.diff(np.maximum.accumulate(frame_of), prepend=-1) > 0]
-    typed, frames = frames.reset_index(drop=True), with_columns(frames, names, source)
+    columns = ["row", *STATED, *HEMISPHERES.values()]
+    given = rows.filter(columns).drop(columns=["row", "extra"], errors="ignore")
+    # A frame's rows mostly follow each other, so only the first of each run is looked at.
+    starts = np.any([np.arange(len(rows)) == 0, *(run_starts(values) for _, values in given.items())], axis=0)
+    firsts = given[starts].assign(row=rows.get("row", pd.Series(0, rows.index))[starts])
+    stated = pd.concat([listed, firsts], ignore_index=True)
+    keys = given.columns.union(stated.columns.intersection(["image", "frame"])).tolist()
+    groups = stated.groupby(keys, sort=False, dropna=False).ngroup().to_numpy() if keys else np.arange(len(stated))
+    frames = typed_frames(stated.take(np.unique(groups, return_index=True)[1]), source)
+    return frames, groups[len(stated) - len(firsts) :][starts.cumsum() - 1]
+
+
+def typed_frames(text: pd.DataFrame, source: Path) -> pd.DataFrame:
+    """`row` and the `STATED` columns, with a `typo` that says which part of a position is no number, and so missing."""
+    text, frames = text.reset_index(drop=True), with_columns(text, ["row", *STATED], source)
     frames["typo"] = ""
-    for name in typed.columns.intersection(["lat", "lon", "depth", "altitude"]):
-        if (absent := frames[name].isna() & (frames["typo"] == "")).any():
-            text = as_text(typed.loc[absent, name])
-            text = text[not_numbers(text.to_frame(name), frames.loc[absent, [name]])]
-            frames.loc[text.index, "typo"] = f"{name} is '" + text + "'; give decimal degrees or metres"
+    for name in text.columns.intersection(PLACE):
+        cells = as_text(text.loc[frames[name].isna() & (frames["typo"] == ""), name])
+        cells = cells[not_numbers(cells.to_frame(name), frames.loc[cells.index, [name]])]
+        frames.loc[cells.index, "typo"] = f"{name} is '" + cells + "'; give decimal degrees or metres"
+    frames["lon"] = wrapped(frames["lon"])
+    frames.loc[(frames["lat"] == 0) & (frames["lon"] == 0), ["lat", "lon"]] = np.nan  # a receiver without a fix
     frames["image"] = frames["image"].mask(frames["image"] == "", frames["url"])
-    undated = frames["time"].str.fullmatch(r"(\d\d?:.*)?")
-    frames["time"] = frames["time"].mask(undated, (frames.pop("date") + " " + frames["time"]).str.strip())
-    return frames, frame_of
+    date, time = frames.pop("date"), frames["time"]
+    if (date != "").any():
+        day = date.str.removesuffix(" 00:00:00")  # as a workbook holds a date
+        frames["time"] = time.mask(time.str.fullmatch(r"(\d\d?:.*)?"), (day + " " + time).str.strip())
+    return frames
 
 
-def locate(frames: pd.DataFrame, units: str, source: Path, images: Path | None) -> tuple[pd.Series, np.ndarray]:
-    """Each frame's path (missing if not found), and (n, 2) widths and heights: NaN if unknown, 0 if unreadable."""
-    stated = frames[SIZE].to_numpy(float, copy=True)
-    stated[~(stated > 0)] = np.nan
-    if images is None:
-        if units != "pixels" and len(frames):
-            raise InputError(f"{source}: positions are fractions of each image's size: give the images with --images")
-        names = frames["image"].map(as_path).astype("str")
-        repeated = names.duplicated(keep=False) & (frames["deployment"] != "")
-        return names.mask(repeated, frames["deployment"] + "/" + names).mask(names == ""), stated
+def wrapped(lon: pd.Series) -> pd.Series:
+    """Longitudes from -180 to 180."""
+    return lon.mask(lon.abs() > 180, ((lon + 180) % 360 - 180).round(10))
 
-    matches = match_images(frames, list_images(images), source)
-    names, size = pd.Series(matches, dtype="str"), np.full_like(stated, np.nan)
-    size[names.notna()] = image_sizes(images, list(filter(None, matches)))
-    readable = np.flatnonzero(size[:, 0] > 0)
-    ratio = stated[readable] / size[readable]
-    differs = abs(ratio[:, 0] / ratio[:, 1] - 1) > 0.01 if units == "stated" else (abs(ratio - 1) > 0).any(axis=1)
-    for i in readable[differs]:
-        raise InputError(
-            f"{source}: {names[i]} is {size[i, 0]:.0f}×{size[i, 1]:.0f} px, but was annotated as "
-            f"{stated[i, 0]:.0f}×{stated[i, 1]:.0f}. Use the images that were annotated, neither resized nor rotated"
-        )
-    return names, size
+
+def merged_frames(frames: pd.DataFrame, compared: list[str]) -> tuple[pd.DataFrame, str | None]:
+    """One row for each `image`, with the first value that any gives; and the first disagreement in `compared`."""
+    if frames["image"].is_unique:
+        return frames, None
+    frames = frames.assign(**{name: frames[name].replace("", np.nan) for name in ("time", "deployment")})
+    groups, conflict = frames.groupby("image", sort=False), None
+    for name in compared:
+        first = groups[name].transform("first")
+        differing = frames[frames[name].notna() & (frames[name] != first)]
+        if len(differing) and not conflict:
+            other = differing.iloc[0]
+            one = frames[(frames["image"] == other["image"]) & frames[name].notna()].iloc[0]
+            conflict = f"rows {one['row']} and {other['row']} give {one['image']} two values of {name}"
+            conflict += f", {one[name]} and {other[name]}"
+    return groups.first().reset_index(), conflict

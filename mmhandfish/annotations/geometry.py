@@ -21,6 +21,35 @@ def _compressed(mask: dict[str, Any]) -> dict[str, Any]:
     return masks.frPyObjects(mask, *mask["size"]) if isinstance(mask["counts"], list) else mask
 
 
+def decode_mask(mask: dict[str, Any]) -> np.ndarray:
+    """(height, width) uint8, from a run-length mask."""
+    if np.prod(mask["size"]) > MAX_PIXELS:
+        raise ValueError("the mask is larger than any image")
+    return masks.decode(_compressed(mask))
+
+
+def encode_mask(mask: np.ndarray) -> dict[str, Any]:
+    """A (height, width) mask as run lengths."""
+    return {"size": list(mask.shape), "counts": masks.encode(np.asfortranarray(mask, np.uint8))["counts"].decode()}
+
+
+def with_holes(polygon: list[float], holes: list[list[float]]) -> list[list[float]]:
+    """A polygon without the ground of its holes. COCO has no holes, so it is cut through each into pieces."""
+    return _pieces(_shape(polygon) - shapely.union_all([_shape(hole) for hole in holes]))
+
+
+def _pieces(shape: shapely.Geometry) -> list[list[float]]:
+    pieces = []
+    for part in filter(shapely.area, shapely.get_parts(shape)):
+        if part.interiors:
+            x1, y1, x2, y2 = part.bounds
+            cut = part.interiors[0].centroid.x
+            pieces += _pieces(part & shapely.box(x1, y1, cut, y2)) + _pieces(part & shapely.box(cut, y1, x2, y2))
+        else:
+            pieces.append(shapely.get_coordinates(part.exterior)[:-1].ravel().tolist())
+    return pieces
+
+
 def outline_area(outline: Any) -> float:
     if isinstance(outline, dict):
         return float(masks.area(_compressed(outline)))
@@ -44,7 +73,7 @@ def inner_point(outline: Any, box: Box) -> tuple[float, float]:
     x1, y1, x2, y2 = box
     if isinstance(outline, dict):
         left, top = int(x1), int(y1)
-        mask = masks.decode(_compressed(outline))[top : int(y2) + 1, left : int(x2) + 1]
+        mask = decode_mask(outline)[top : int(y2) + 1, left : int(x2) + 1]
         if mask.any():
             x, y = cv2.minMaxLoc(cv2.distanceTransform(np.pad(mask, 1), cv2.DIST_L2, 3))[3]
             return left + x - 0.5, top + y - 0.5
@@ -67,5 +96,4 @@ def clip_outline(outline: Any, extent: Box, size: np.ndarray) -> Any:
     if min(extent) >= 0 and extent[2] <= size[0] and extent[3] <= size[1]:
         return [polygon for polygon, shape in shapes if shape.area] or None
     image = shapely.box(0, 0, *np.minimum(size, extent[2:]).clip(0))
-    parts = shapely.get_parts(np.array([shape & image for _, shape in shapes], object))
-    return [shapely.get_coordinates(part.exterior)[:-1].ravel().tolist() for part in parts if part.area] or None
+    return [piece for _, shape in shapes for piece in _pieces(shape & image)] or None

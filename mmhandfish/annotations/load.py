@@ -6,12 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mmhandfish.annotations.columns import ROWS, SIZE, frame_table, with_columns
-from mmhandfish.annotations.frames import distinct_frames, locate
+from mmhandfish.annotations.columns import PLACE, ROWS, SIZE, frame_table, with_columns
+from mmhandfish.annotations.frames import merged_frames, stated_frames
+from mmhandfish.annotations.locating import NOT_FOUND, UNREADABLE, locate_frames
 from mmhandfish.annotations.model import Annotations
-from mmhandfish.annotations.pixels import complete_shapes, scale, wrong_units
+from mmhandfish.annotations.pixels import complete_shapes, wrong_units
+from mmhandfish.annotations.placing import place_rows
 from mmhandfish.annotations.readers import read_source
 from mmhandfish.annotations.readers.reading import Reading
+from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.progress import say
 
 SEAFLOOR = r"(?i)(?:^|>) *(?:physical|abiotic|substrate|sand|mud|silt|rock|rubble) *(?:>|$)"
@@ -24,72 +27,99 @@ def load_annotations(
 
     Rows that cannot be used are listed in `skipped`. Input that could be read in two ways raises `InputError`.
     """
-    path, images = Path(path), Path(images) if images else None
-    reading = read_source(path, format)
-    if images is None and reading.format == "cpce":
-        images = path if path.is_dir() else path.parent
-    return _resolve(reading, path, images).select(labels)
+    reading = read_source(Path(path), format)
+    return _resolve(reading, Path(path), Path(images) if images else reading.images).select(labels)
 
 
-class _Verdicts:
+class _Skips:
     """The first reason, if any, why each row cannot be used."""
 
     def __init__(self, problems: pd.Series) -> None:
         self.usable = (problems == "").to_numpy(copy=True)
         self.reasons = [problems[~self.usable]]
 
-    def skip(self, unusable: np.ndarray, reason: str) -> None:
+    def add(self, unusable: np.ndarray, reason: str) -> None:
         index = np.flatnonzero(unusable & self.usable)
         self.usable[index] = False
         self.reasons.append(pd.Series(reason, index, dtype="str"))
 
-    def skipped(self, numbers: pd.Series) -> pd.DataFrame:
+    def table(self, numbers: pd.Series) -> pd.DataFrame:
         reasons = pd.concat(self.reasons).sort_index()
-        return pd.DataFrame({"row": numbers[reasons.index], "reason": reasons}).reset_index(drop=True)
+        return pd.DataFrame({"row": numbers[reasons.index], "reason": reasons}).drop_duplicates(ignore_index=True)
 
 
 def _resolve(reading: Reading, source: Path, images: Path | None) -> Annotations:
     rows = with_columns(reading.rows, [*ROWS, "problem"], source)
-    frames, frame_of = distinct_frames(reading.rows, reading.frames, source)
-    if (typos := frames.loc[frames["typo"] != "", ["row", "typo"]]).size:
-        say(f"{source}: row {typos.iloc[0, 0]}: {typos.iloc[0, 1]}. {len(typos)} images are read without such a value")
-    names, size = locate(frames, reading.units, source, images)
-    unnamed, found = (frames["image"] == "").to_numpy(), names.notna().to_numpy()
-    readable = found & (size[:, 0] != 0)
-    placed = (rows["x"].notna() | rows["x1"].notna() | rows["outline"].notna() | (rows["problem"] != "")).to_numpy()
+    stated, frame_of = stated_frames(reading.rows, reading.frames, source)
+    if images is None and reading.units != "pixels" and len(stated):
+        raise InputError(f"{source}: positions are fractions of each image's size: give the images with --images")
+    found = locate_frames(stated, images, source)
+    if images is None:
+        found[SIZE] = stated[SIZE].where(stated[SIZE] > 0)
+    has_shape = (rows["x"].notna() | rows["x1"].notna() | rows["outline"].notna()).to_numpy()
+    is_mark = has_shape | (rows["problem"] != "").to_numpy()
 
-    verdicts = _Verdicts(rows["problem"])
-    verdicts.skip(wrong_units(rows, reading.units, source), "the position looks like fractions, not pixels")
-    verdicts.skip(unnamed[frame_of], "no image name")
-    verdicts.skip(~found[frame_of], "image not found")
-    verdicts.skip(~readable[frame_of], "image not readable")
-    verdicts.skip((rows["label"] == "").to_numpy(), "no label")
-    if reading.units != "pixels":
-        scale(rows, (size if reading.units == "fractions" else size / frames[SIZE].to_numpy()).take(frame_of, axis=0))
-    for unusable, reason in complete_shapes(
-        rows, np.where(size > 0, size, np.inf).take(frame_of, axis=0), verdicts.usable
-    ):
-        verdicts.skip(unusable, reason)
-    rows["image"], rows["point_id"] = names.array.take(frame_of), _point_ids(rows)
+    skips = _Skips(rows["problem"])
+    skips.add(wrong_units(rows, reading.units, source), "the position looks like fractions, not pixels")
+    for problem in filter(None, found["problem"].unique()):
+        skips.add((found["problem"] == problem).to_numpy()[frame_of], problem)
+    skips.add((rows["label"] == "").to_numpy(), "no label")
+    place_rows(rows, frame_of, stated, found, reading, source)
+    for unusable, reason in complete_shapes(rows, found[SIZE].fillna(np.inf).to_numpy()[frame_of], skips.usable):
+        skips.add(unusable, reason)
+    rows["image"], rows["point_id"] = found["image"].array.take(frame_of), _point_ids(rows)
     if not pd.Index(rows["point_id"]).is_unique:
-        repeated = rows[verdicts.usable].duplicated(["point_id", "image", "label", "x", "y"])
-        verdicts.skip(
-            repeated.reindex(rows.index, fill_value=False).to_numpy(), "the same id and label as an earlier row"
-        )
+        repeated = rows[skips.usable].duplicated(["point_id", "image", "label", "x", "y"])
+        skips.add(repeated.reindex(rows.index, fill_value=False).to_numpy(), "the same id and label as an earlier row")
 
-    usable = verdicts.usable
-    kept = (rows[ROWS] if usable.all() else rows.loc[usable, ROWS]).reset_index(drop=True)
-    classes = reading.classes or sorted(kept["label"].unique())
-    shown = readable.copy()
-    if not usable.all():
-        # A frame whose animals were all skipped must not pass for empty seafloor.
-        shown[frame_of[~usable & (placed | rows["label"].isin(classes).to_numpy())]] = False
-        shown[frame_of[usable]] = True
-    missing = frames["image"][~readable & ~unnamed].unique().tolist()
-    sampled = _is_sample(rows, frame_of[placed]) if reading.sampled is None else reading.sampled
-    frames = frame_table(frames.assign(image=names, width=size[:, 0], height=size[:, 1])[shown], not sampled)
-    skipped = verdicts.skipped(rows["row"])
-    return Annotations(source, reading.format, images, kept, frames, skipped, classes, sampled, missing, reading.info)
+    kept = _with_sightings(rows[ROWS], reading)[skips.usable].reset_index(drop=True)
+    if reading.tracked:  # Two moments of a track may fall on one frame.
+        kept = kept.drop_duplicates(["point_id", "image", "label"], ignore_index=True)
+    classes = list(dict.fromkeys([*reading.classes, *sorted(kept["label"].unique())]))
+    # A frame whose animals were all skipped must not pass for empty seafloor.
+    lost = rows[~skips.usable]
+    lost = lost["image"][is_mark[~skips.usable] | lost["label"].isin(classes)]
+    emptied = lost[~lost.isin(kept["image"].unique())] if len(lost) else lost
+    shown = (found["problem"] == "") & ~found["image"].isin(emptied.unique())
+
+    sampled = _is_sample(rows, frame_of, has_shape) if reading.sampled is None else reading.sampled
+    frames = _frames(stated.assign(**found[["image", *SIZE]])[shown], source)
+    return Annotations(
+        source,
+        reading.format,
+        images,
+        kept,
+        frame_table(frames, reading.finished and not sampled),
+        skips.table(rows["row"]),
+        classes,
+        sampled,
+        found["wanted"][found["problem"].isin([NOT_FOUND, UNREADABLE])].unique().tolist(),
+        reading.info,
+    )
+
+
+def _frames(stated: pd.DataFrame, source: Path) -> pd.DataFrame:
+    """One row for each frame. A doubtful position does not stop the annotations from being used, and is named."""
+    if len(typos := stated[stated["typo"] != ""]):
+        row, typo = typos[["row", "typo"]].iloc[0]
+        say(f"{source}: row {row}: {typo}. {len(typos)} images are read without such a value")
+    frames, conflict = merged_frames(stated, PLACE)
+    if conflict:
+        say(f"{source}: {conflict}. Each image takes its first")
+    return frames
+
+
+def _with_sightings(rows: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+    """Put the number of each row's track, or of its `sighting`, in `extra`."""
+    if reading.tracked:
+        sightings = rows["point_id"]
+    elif "sighting" in reading.rows:
+        sightings = pd.to_numeric(reading.rows["sighting"], errors="coerce").round().astype("Int64")
+    else:
+        return rows
+    pairs = zip(rows["extra"], sightings.to_numpy(object, na_value=None), strict=True)
+    extra = [extra if number is None else (extra or {}) | {"sighting": number} for extra, number in pairs]
+    return rows.assign(extra=pd.Series(extra, dtype=object))
 
 
 def _point_ids(rows: pd.DataFrame) -> pd.Series:
@@ -103,11 +133,12 @@ def _point_ids(rows: pd.DataFrame) -> pd.Series:
     return ids.astype("int64[pyarrow]").astype(int) if ids.str.fullmatch(r"0|[1-9]\d{0,17}").all() else ids
 
 
-def _is_sample(rows: pd.DataFrame, frame_of: np.ndarray) -> bool:
+def _is_sample(rows: pd.DataFrame, frame_of: np.ndarray, has_shape: np.ndarray) -> bool:
     """Whether these are sample points: some label bare seafloor, or most frames have the same five or more."""
-    counts = np.bincount(frame_of)
+    counts = np.bincount(frame_of[has_shape | (rows["problem"] != "").to_numpy()])
     counts = counts[counts > 0]
     usual = np.bincount(counts, minlength=1).argmax()
     if len(counts) >= 3 and usual >= 5 and np.mean(counts == usual) >= 0.8:
         return True
-    return any(pd.Series(rows[name].unique()).str.contains(SEAFLOOR).any() for name in ("label", "lineage"))
+    names = rows[["label", "lineage"]] if has_shape.all() else rows.loc[has_shape, ["label", "lineage"]]
+    return any(pd.Series(values.unique()).str.contains(SEAFLOOR).any() for _, values in names.items())

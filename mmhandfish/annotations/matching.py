@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.images import SUFFIXES
+from mmhandfish.utils.names import VIDEO_SUFFIXES
 
 FEW = 8  # files of one name that are all ranked
 REFERENCE = ["image", "url", "deployment"]
@@ -29,18 +30,29 @@ def as_path(reference: str) -> str:
     return reference.replace("\\", "/").rstrip("/").removeprefix("./")
 
 
+def natural(name: str) -> str:
+    """The key that sorts f2 before f10, as DIVE and file managers do."""
+    return re.sub(r"\d+", lambda digits: "\0" + digits[0].zfill(24), name)
+
+
+def _spelt(name: str) -> str:
+    """A file's name as Windows would have shown its bytes that are not UTF-8: `r%E9cif` is `récif`."""
+    return re.sub("%[89A-F][0-9A-F]", lambda byte: unquote(byte[0], "windows-1252"), name) if "%" in name else name
+
+
 def _fold(name: str) -> str:
+    name = _spelt(name)
     return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
 
 
 def _split(references: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """What comes before each reference's name, and that name in lower case without an image suffix."""
+    """What comes before each reference's name, and that name in lower case without an image or video suffix."""
     unusual = references.str.contains(r"[\\%?]|/$")
-    paths = references.mask(unusual, references[unusual].map(as_path)) if unusual.any() else references
+    paths = references.mask(unusual, references[unusual].map(as_path).map(_spelt)) if unusual.any() else references
     parts = pc.split_pattern(pa.array("/" + paths), "/", max_splits=1, reverse=True)
     names = pc.utf8_lower(pc.utf8_normalize(pc.list_element(parts, 1), "NFC"))
     stems = pc.list_element(pc.split_pattern(names, ".", max_splits=1, reverse=True), 0)
-    has_suffix = pc.match_substring_regex(names, f"({'|'.join(map(re.escape, SUFFIXES))})$")
+    has_suffix = pc.match_substring_regex(names, f"({'|'.join(map(re.escape, SUFFIXES + VIDEO_SUFFIXES))})$")
     columns = pc.list_element(parts, 0), pc.if_else(has_suffix, stems, names)
     return pd.Series(columns[0], dtype="str"), pd.Series(columns[1], dtype="str")
 
@@ -69,7 +81,9 @@ class _Reference(NamedTuple):
         return folder or second, f"{second}/{self.deployment}"
 
     def __str__(self) -> str:
-        return f"'{self.url if '://' in self.url else self.image}'" + (f" of {self.deployment}" * bool(self.deployment))
+        return f"'{self.url if '://' in self.url else self.image}'" + (
+            f" of {self.deployment}" if self.deployment else ""
+        )
 
 
 class _Matcher:
@@ -132,11 +146,18 @@ class _Matcher:
 def _same_image(a: _Reference, b: _Reference) -> bool:
     def traits(reference: _Reference) -> tuple[list[str], ...]:
         suffix = Path(_fold(as_path(reference.image))).suffix
-        return _parts(reference.place()[0]), _parts(reference.deployment), [suffix[:3]] * (suffix in SUFFIXES)
+        return _parts(reference.place()[0]), _parts(reference.deployment), [suffix[:3]] if suffix in SUFFIXES else []
 
     return all(
         p == q for x, y in zip(traits(a), traits(b), strict=True) for p, q in zip(x[::-1], y[::-1], strict=False)
     )
+
+
+def match_references(rows: pd.DataFrame, files: Sequence[str], source: Path) -> pd.Series:
+    """`match_images` for rows whose references may repeat."""
+    groups = rows.groupby(REFERENCE, sort=False).ngroup().to_numpy()
+    distinct = rows.take(np.unique(groups, return_index=True)[1])
+    return pd.Series(pd.array(match_images(distinct, files, source), "str").take(groups), rows.index)
 
 
 def match_images(references: pd.DataFrame, files: Sequence[str], source: Path) -> list[str | None]:

@@ -157,13 +157,14 @@ class Annotations:
         elif unfinished := (~self.frames["finished"]).sum():
             lines.append(f"{unfinished} images are not marked as finished: unmarked animals may be present in them.")
         if self.missing:
-            lines.append(f"{len(self.missing)} images not found under {self.images}: {_some(self.missing)}")
+            lines.append(f"{len(self.missing)} images not found under {self.images}: {some(self.missing)}")
         for reason, numbers in self.skipped.groupby("reason", sort=False)["row"]:
-            lines.append(f"{len(numbers)} rows skipped, {reason}: row {_some(numbers.tolist())}")
+            lines.append(f"{len(numbers)} rows skipped, {reason}: row {some(numbers.tolist())}")
         return "\n".join(lines)
 
 
-def _some(values: Sequence[object], most: int = 8) -> str:
+def some(values: Sequence[object], most: int = 8) -> str:
+    """The first few values, for a message."""
     return ", ".join(map(str, values[:most])) + (", …" if len(values) > most else "")
 
 

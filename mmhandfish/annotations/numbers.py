@@ -1,8 +1,10 @@
 """Numbers as people and spreadsheets write them."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute
@@ -10,6 +12,10 @@ import pyarrow.compute
 from mmhandfish.utils.errors import InputError
 
 SPACED_THOUSANDS = r"(\d)[ '’](\d{3})"
+# 43 deg 8' 10.88" S, or S 43°08.181'
+DEGREES = r"""(?ix)^(?P<before>[NSEW])?\s*(?P<degrees>\d+\.?\d*)(?:\s*(?:°|º|deg|d|:|\s)\s*
+    (?:(?P<minutes>[0-5]?\d(?:\.\d*)?)(?:\s*['′’:\s]\s*(?:(?P<seconds>[0-5]?\d(?:\.\d*)?)\s*["″”']*)?)?)?)?
+    \s*(?P<after>[NSEW])?(?:orth|outh|ast|est)?$"""
 NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 
 
@@ -48,6 +54,34 @@ def to_numbers(
         break
     values = _parse(text)
     return pd.DataFrame({name: values[name] for name in names})
+
+
+def to_degrees(text: pd.Series, sides: pd.Series | None, decimal: pd.Series) -> pd.Series:
+    """Signed degrees: the `decimal` reading of `text`, except where it or `sides` names a hemisphere.
+
+    Such text may also have minutes and seconds, or be NMEA's 4308.181 for 43° 8.181'.
+    """
+    if sides is not None:
+        sided = (sides != "") & ~text.str.contains(r"(?i)^[-NSEW]|[NSEW]$")
+        text, decimal = text.mask(sided, text + " " + sides.str[:1]), decimal.mask(sided)
+    return decimal.fillna(text[decimal.isna() & (text != "")].map(_degrees).astype(float))
+
+
+def _degrees(text: str) -> float:
+    parts = re.fullmatch(DEGREES, text.replace(",", "."))
+    side = parts and (parts["before"] or parts["after"])
+    if not parts or not side:
+        return np.nan
+    degrees, minutes, seconds = (float(parts[name] or 0) for name in ("degrees", "minutes", "seconds"))
+    if re.match(r"\d{2,3}[0-5]\d\.", parts["degrees"]):
+        degrees, minutes = divmod(degrees, 100)
+    return round(degrees + minutes / 60 + seconds / 3600, 10) * (-1 if side in "SWsw" else 1)
+
+
+def to_seconds(text: pd.Series) -> pd.Series:
+    """Durations such as 1:02:03.5 or 02:03.5 in seconds; NaN for other text."""
+    parts = text.str.replace(",", ".").str.extract(r"^(?:(\d+):)?(\d+):(\d+\.?\d*)$").astype(float)
+    return parts[0].fillna(0) * 3600 + parts[1] * 60 + parts[2]
 
 
 def not_numbers(text: pd.DataFrame, values: pd.DataFrame) -> pd.Series:

@@ -1,4 +1,4 @@
-"""Bring every row's geometry into its image's pixels."""
+"""Check every row's geometry against its image, and give it the point and box that it lacks."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ def wrong_units(rows: pd.DataFrame, units: str, source: Path) -> np.ndarray:
     columns = [rows[name].to_numpy() for name in ("x", "y", *BOX)]
     largest = np.fmax.reduce([column for column in columns if not np.isnan(column).all()] or columns[:1])
     if units == "fractions":
-        suspect, fix = largest > 2, "pixels, where fractions of the image are expected. Use --format table"
+        suspect, fix = largest > 2, "pixels, where fractions of the image are expected. For a table, use --format table"
     else:
         suspect, fix = (
             largest <= 1,
@@ -25,17 +25,6 @@ def wrong_units(rows: pd.DataFrame, units: str, source: Path) -> np.ndarray:
     if suspect.sum() > (largest <= 2 if units == "fractions" else largest > 1).sum():
         raise InputError(f"{source}: row {rows['row'][suspect.argmax()]}: the positions look like {fix}")
     return suspect & (units == "pixels")
-
-
-def scale(rows: pd.DataFrame, factors: np.ndarray) -> None:
-    """Multiply each row's coordinates by its (n, 2) x and y factors."""
-    for name in ("x", "y", *BOX):
-        if rows[name].notna().any():
-            rows[name] = (rows[name] * factors[:, "xy".index(name[0])]).round(6)
-    outlines = rows["outline"].to_numpy(copy=True)
-    for i in np.flatnonzero(pd.notna(outlines)):
-        outlines[i] = [(np.reshape(polygon, (-1, 2)) * factors[i]).round(6).ravel().tolist() for polygon in outlines[i]]
-    rows["outline"] = pd.Series(outlines, dtype=object)
 
 
 def complete_shapes(rows: pd.DataFrame, limits: np.ndarray, usable: np.ndarray) -> list[tuple[np.ndarray, str]]:
@@ -55,6 +44,8 @@ def complete_shapes(rows: pd.DataFrame, limits: np.ndarray, usable: np.ndarray) 
             else:
                 boxes[i] = extent if np.isnan(boxes[i]).any() else boxes[i]
 
+        dots = shaped[(boxes[shaped, :2] == boxes[shaped, 2:]).all(axis=1) & boxes[shaped].any(axis=1)]
+        points[dots] = np.where(np.isnan(points[dots]), boxes[dots, :2], points[dots])  # a point, as a box of no size
         corners = np.sort(boxes[shaped].reshape(-1, 2, 2), axis=1).clip(0, limits[shaped, None])
         boxes[shaped], empty[shaped] = corners.reshape(-1, 4), ~(corners[:, 0] < corners[:, 1]).all(axis=1)
         boxes[empty], outlines[empty] = np.nan, None

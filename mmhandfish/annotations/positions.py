@@ -1,55 +1,138 @@
-"""Where and when each frame was taken, from a Squidle+ media export or any table."""
+"""Where and when each frame was taken, from a table that names the frames or from a log of times."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from mmhandfish.annotations.columns import POSITION
-from mmhandfish.annotations.containers import open_document, open_texts
-from mmhandfish.annotations.frames import distinct_frames
-from mmhandfish.annotations.matching import match_images
-from mmhandfish.annotations.readers.tabular import FRAME
+from mmhandfish.annotations.columns import PLACE, POSITION
+from mmhandfish.annotations.containers import Part, open_parts
+from mmhandfish.annotations.frames import merged_frames, typed_frames
+from mmhandfish.annotations.logs import MAX_GAP, Log
+from mmhandfish.annotations.matching import match_references
+from mmhandfish.annotations.readers.layout import FRAME
+from mmhandfish.annotations.readers.reading import numbered_on
 from mmhandfish.annotations.tables import Table, find_columns
+from mmhandfish.annotations.times import dashed
 from mmhandfish.utils.errors import InputError
-
-COLUMNS = FRAME | {
-    "image": [*FRAME["image"], "key", "name", "pathbest", "frame"],
-    "media_id": ["pointmediaid", "mediaid"],
-}
+from mmhandfish.utils.images import SUFFIXES
+from mmhandfish.utils.names import is_video, split_frame
 
 
-def read_positions(path: Path, names: Sequence[str]) -> pd.DataFrame:
+def _logged(*names: str, units: Sequence[str], ship: bool = False) -> list[str]:
+    """Headings such as "ROV_Lat (dd)". A ship's position comes last, and its depth is the water's."""
+    owners = ["", "rov", "auv", "vehicle", "camera", "sub", "usbl", "nav", "gps", *(["ship", "vessel"] if ship else [])]
+    return [owner + name + unit for owner in owners for name in names for unit in ["", *units]]
+
+
+CALENDAR = ["year", "month", "day", "hour", "minute", "second"]
+DEGREES, METRES = ["dd", "deg", "ddeg", "decdeg", "decimal", "n", "e"], ["m", "metres", "meters"]
+COLUMNS = (
+    FRAME
+    | {name: [name] for name in CALENDAR}
+    | {
+        "image": [*FRAME["image"], "key", "name", "pathbest", "frame"],
+        "media_id": ["pointmediaid", "mediaid"],
+        "lat": FRAME["lat"] + _logged("lat", "latitude", units=DEGREES, ship=True),
+        "lon": FRAME["lon"] + _logged("lon", "long", "longitude", units=DEGREES, ship=True),
+        "depth": FRAME["depth"] + _logged("depth", units=METRES),
+        "altitude": FRAME["altitude"] + [h for h in _logged("altitude", "alt", units=METRES) if h[:3] != "gps"],
+        "time": FRAME["time"]
+        + [f"{a}{b}" for a in ("datetime", "timestamp", "time") for b in ("utc", "gmt", "s", "ms", "iso")]
+        + ["utcdatetime", "utctimestamp", "utctime", "utc", "gpstime", "unixtime", "unixtimes", "epoch", "epochtime"],
+        "date": ["date", "dateutc", "utcdate", "gpsdate"],
+    }
+)
+
+
+def read_positions(
+    path: Path | str,
+    names: Sequence[str],
+    times: Callable[[str], datetime | None] | None = None,
+    *,
+    time_zone: str | None = None,
+    clock_offset: float = 0.0,
+    max_gap: float = MAX_GAP,
+) -> pd.DataFrame:
     """`lat`, `lon`, `depth`, `altitude`, `time` (text), `deployment` and Squidle+'s `media_id`, indexed by `names`.
 
-    `names` are POSIX paths under an image folder. What the table does not give for a frame is missing.
+    What the file does not give for a frame is missing.
+
+    Args:
+        path: A table with a row for each image or video, or a log in CSV or GPX, which is interpolated.
+        names: The frames' POSIX paths under an image folder.
+        times: When a frame was taken, by the camera's clock. It is asked only for a log.
+        time_zone: That clock's, such as "Australia/Hobart" or "+10". It replaces any that `times` states.
+        clock_offset: Seconds to add to that clock.
+        max_gap: Seconds between two fixes of a log beyond which the frames between them get no position.
     """
+    path, index = Path(path), pd.Index(names, name="image", dtype="str")
+    tables = [rows for part in open_parts(path) if (rows := _rows(part)) is not None]
+    if not tables:
+        raise InputError(f"{path}: no header with an image or time column and one of: {', '.join(PLACE)}")
+    text = numbered_on(tables).fillna("").reset_index(drop=True)
+    rows = typed_frames(text, path).assign(media_id=pd.to_numeric(text.get("media_id", np.nan), errors="coerce"))
+    rows["typo"] = rows["typo"].mask(text["problem"] != "", text["problem"])
+    named = rows.assign(image=_named_files(rows, list(names), path), time=dashed(rows["time"])).dropna(subset="image")
+    in_videos = named[named["image"].map(is_video).astype(bool)]
+    is_timeline = (in_videos.groupby("image")["time"].nunique() > 1).any()
+    of_other_frames = (rows["url"] != "").any() or rows["image"].str.lower().str.endswith(SUFFIXES).any()
+
+    if len(named) and not is_timeline:
+        table = _by_name(named, index, path)
+    elif times and (rows["time"] != "").any() and (is_timeline or not of_other_frames):
+        rows.loc[text["problem"] != "", PLACE] = np.nan
+        table = Log.of(rows, path).place(list(map(times, names)), time_zone, clock_offset, max_gap)
+    elif len(names):
+        raise InputError(f"{path}: no row names any of the frames, such as {names[0]}")
+    else:
+        table = pd.DataFrame()
+    return table.set_axis(index).reindex(columns=[*POSITION, "media_id"]).astype({"media_id": "Int64"})
+
+
+def _rows(part: Part) -> pd.DataFrame | None:
+    """The part's table or GPX points as text, or None if it has neither."""
+    if getattr(part.document, "tag", "").endswith("gpx"):
+        points = [point for tag in ("trkpt", "rtept", "wpt") for point in part.document.iterfind(f".//{{*}}{tag}")]
+        cells = [(p.get("lat"), p.get("lon"), p.findtext("{*}time"), p.findtext("{*}ele", "")) for p in points]
+        rows = pd.DataFrame(cells, columns=["lat", "lon", "time", "depth"], dtype="str").dropna(subset="time")
+        rows["depth"] = rows["depth"].str.extract(r"^\s*-(.*)")[0]  # Elevation is negative below the surface.
+        return rows.assign(row=rows.index + 1, problem="")
 
     def is_header(headings: list[str]) -> bool:
         found = find_columns(headings, COLUMNS)
-        return "image" in found and len(set(found.values())) > 1
+        timed = found.keys() & {"time", "date", "second"} and found.keys() & {*PLACE}
+        return bool(timed) or ("image" in found and len(set(found.values())) > 1)
 
-    parts = []
-    for text in open_texts(path, open_document(path)):
-        if table := Table.find(path, text, is_header):
-            from_squidle = "key" in table.headings or "pathbest" in table.headings
-            parts.append(table.read(COLUMNS | {"media_id": [*COLUMNS["media_id"], *["id"] * from_squidle]}))
-    if not parts:
-        raise InputError(f"{path}: no header with an image column and one of: {', '.join(POSITION)}")
-    rows = pd.concat(parts, ignore_index=True).fillna("")
-    for row, problem in rows.loc[rows["problem"] != "", ["row", "problem"]].to_numpy():
-        raise InputError(f"{path}: row {row}: {problem}")
+    table = Table.find(part.path, part.table, is_header)
+    if not table:
+        return None
+    from_squidle = "key" in table.headings or "pathbest" in table.headings
+    rows = table.read(COLUMNS | ({"media_id": ["id"]} if from_squidle and "id" in table.headings else {}))
+    if "time" not in rows and set(CALENDAR) <= set(rows):
+        year, month, day, hour, minute, second = (
+            rows[name].str.replace(r"^(\d)\b", r"0\1", regex=True) for name in CALENDAR
+        )
+        rows["time"] = year + "-" + month + "-" + day + " " + hour + ":" + minute + ":" + second
+    has_units = "image" not in rows and len(rows) and not any(map(str.isdigit, "".join(rows.filter(COLUMNS).iloc[0])))
+    return rows[1:] if has_units else rows
 
-    frames, frame_of = distinct_frames(rows, None, path)
-    first = rows.take(np.unique(frame_of, return_index=True)[1]).reset_index(drop=True)
-    frames["media_id"] = pd.to_numeric(first.get("media_id", np.nan), errors="coerce")
-    frames["image"] = pd.Series(match_images(frames, names, path), dtype="str")
-    matched = frames["image"].notna()
-    if names and not matched.any():
-        raise InputError(f"{path}: no row names any of the frames, such as {names[0]}")
-    for row, typo in frames.loc[(frames["typo"] != "") & matched, ["row", "typo"]].to_numpy():
-        raise InputError(f"{path}: row {row}: {typo}")
-    frames = frames[matched].drop_duplicates("image").set_index("image")[[*POSITION, "media_id"]]
-    frames[["time", "deployment"]] = frames[["time", "deployment"]].replace("", np.nan)
-    return frames.reindex(pd.Index(names, name="image", dtype="str")).astype({"media_id": "Int64"})
+
+def _named_files(rows: pd.DataFrame, names: list[str], path: Path) -> pd.Series:
+    """The frame, or else the whole video, that each row names."""
+    matches = match_references(rows, names, path)
+    videos = list(dict.fromkeys(file for file, seconds in map(split_frame, names) if seconds is not None))
+    return matches.fillna(match_references(rows[matches.isna()], videos, path)) if videos else matches
+
+
+def _by_name(named: pd.DataFrame, names: pd.Index, path: Path) -> pd.DataFrame:
+    if len(typos := named[named["typo"] != ""]):
+        raise InputError(f"{path}: row {typos['row'].iloc[0]}: {typos['typo'].iloc[0]}")
+    frames, conflict = merged_frames(named, POSITION)
+    if conflict:
+        raise InputError(f"{path}: {conflict}. Keep one row, or give each image its folder")
+    frames = frames.set_index("image")[[*POSITION, "media_id"]].replace("", np.nan)
+    of_video = frames.assign(time=np.nan).reindex([split_frame(name)[0] for name in names]).set_axis(names)
+    return frames.reindex(names).fillna(of_video)

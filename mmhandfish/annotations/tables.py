@@ -1,7 +1,6 @@
 """Tables as spreadsheets save them: any separator, a title above the header, empty and ragged rows."""
 
 import csv
-import mmap
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,7 +19,6 @@ MAX_TITLE_ROWS = 100
 HEAD = 1 << 17  # bytes searched for the header
 SEPARATORS = ",;\t|"
 PACKED = pa.dictionary(pa.int32(), pa.large_string())
-Utf8 = bytes | mmap.mmap
 Aliases = Mapping[str, Sequence[str]]  # our name for a column, then the headings it may have, best first
 
 
@@ -30,7 +28,7 @@ def decode(data: bytes) -> str:
 
 def heading(cell: str) -> str:
     """A heading without case, punctuation or a unit: "Point.X", "point_x" and "point x (px)" are all "pointx"."""
-    return re.sub(r"[^\w%]|_|(?<![a-z])(in )?(px|pixels?|deg|degrees|utc)\W*$", "", cell.casefold())
+    return re.sub(r"[^\w%]|_|(?<=[\W_])(in )?(px|pixels?|deg|degrees|utc)\W*$", "", cell.casefold())
 
 
 def find_columns(headings: Sequence[str], aliases: Aliases) -> dict[str, int]:
@@ -44,14 +42,14 @@ class Table:
     """Delimited text, and where its header is."""
 
     path: Path
-    data: Utf8
+    data: bytes
     separator: str
     header_row: int  # counted from 1
     start: int  # where the line after the header begins in `data`
     header: list[str]
 
     @classmethod
-    def find(cls, path: Path, text: str | Utf8, is_header: Callable[[list[str]], object]) -> "Table | None":
+    def find(cls, path: Path, text: str | bytes, is_header: Callable[[list[str]], object]) -> "Table | None":
         """The table below the first line whose headings satisfy `is_header`."""
         data, start = text.encode() if isinstance(text, str) else text, 0
         for number, line in enumerate(data[:HEAD].splitlines(keepends=True)[:MAX_TITLE_ROWS], 1):
@@ -121,7 +119,7 @@ class Table:
 
         first = self.header_row + 1
         numbers = pd.RangeIndex(first, first + len(cells) + len(ragged))
-        cells = cells.append_column("problem", pa.array(blank_text(len(cells))))
+        cells = cells.append_column("problem", pa.repeat(pa.scalar("", pa.large_string()), len(cells)))
         if ragged:
             padded = {name: [(row + [""] * width)[int(name)] for row in others] for name in types}
             padded["problem"] = ["more cells than the header has" if any(row[width:]) else "" for row in others]
@@ -131,16 +129,17 @@ class Table:
 
 
 def as_text(column: pd.Series) -> pd.Series:
-    """Any column as trimmed text, "" where missing."""
+    """Any column as trimmed text, "" where missing, and without the apostrophes of `without_formulas`."""
     if isinstance(column.dtype, pd.ArrowDtype):
         column = pd.Series(pd.array(pa.array(column).cast(pa.large_string()), dtype="str"), column.index)
-    return column.astype("str").fillna("").str.strip()
+    text = column.astype("str").fillna("").str.strip()
+    return text.str.replace(f"^'({FORMULA.pattern})", r"\1", regex=True) if text.str.startswith("'").any() else text
 
 
 def run_starts(column: pd.Series) -> np.ndarray:
     """A mask that includes every row whose value differs from the row above."""
     if not isinstance(column.dtype, pd.ArrowDtype) or column.empty:
-        return np.ones(len(column), bool)
+        return np.diff(column.factorize()[0], prepend=-2) != 0
     chunks = pa.chunked_array(pa.array(column)).chunks
     return np.concatenate([np.diff(chunk.indices.fill_null(-1).to_numpy(), prepend=-2) != 0 for chunk in chunks])
 
@@ -152,10 +151,6 @@ def without_formulas(table: pd.DataFrame) -> pd.DataFrame:
         formula = text.str.match(FORMULA.pattern, na=False) & ~text.str.fullmatch(r"-[\d.]+(e[-+]?\d+)?", na=False)
         escaped[name] = text.mask(formula, "'" + text)
     return table.assign(**escaped)
-
-
-def blank_text(length: int) -> pd.api.extensions.ExtensionArray:
-    return pd.array(pa.repeat(pa.scalar("", pa.large_string()), length), dtype="str")
 
 
 def _split(line: str, separator: str) -> list[str]:

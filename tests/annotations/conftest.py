@@ -1,3 +1,6 @@
+import io
+import zipfile
+
 import pytest
 from PIL import Image
 
@@ -11,10 +14,13 @@ class Survey:
         self.folder, self.images = folder, folder / "images"
         self.images.mkdir()
 
-    def add(self, *names, size=(200, 100)):
+    def add(self, *names, size=(200, 100), orientation=None):
+        exif = Image.Exif()
+        if orientation:
+            exif[0x0112] = orientation
         for name in names:
             (self.images / name).parent.mkdir(parents=True, exist_ok=True)
-            Image.new("RGB", size).save(self.images / name)
+            Image.new("RGB", size).save(self.images / name, **({"exif": exif} if orientation else {}))
 
     def write(self, content, name="annotations.csv"):
         path = self.folder / name
@@ -27,6 +33,14 @@ class Survey:
         return load_annotations(
             self.write(content, name), self.images if any(self.images.iterdir()) else None, **options
         )
+
+    @staticmethod
+    def zipped(members):
+        content = io.BytesIO()
+        with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, member in members.items():
+                archive.writestr(name, member)
+        return content.getvalue()
 
     @staticmethod
     def points(annotations):

@@ -99,3 +99,19 @@ def test_faults(survey, content, message):
 def test_malformed_outlines_are_reported(survey, outline):
     annotations = survey.load(coco({"bbox": [1, 2, 3, 4], "segmentation": outline}), "a.json")
     assert survey.reasons(annotations) == {1: "the outline is malformed"}
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [{"bbox": [5, 6, 0, 0]}, {"keypoints": [0, 0, 0, 5, 6, 2]}, {"bbox": [0, 0, 0, 0], "keypoints": [5, 6, 1]}],
+)
+def test_ways_to_hold_a_point(survey, shape):
+    annotations = survey.load(coco(shape), "a.json")
+    assert survey.points(annotations) == [("a.jpg", "a", 5, 6)] and survey.boxes(annotations) == []
+
+
+def test_a_rotated_box_is_turned_once(survey):
+    annotations = survey.load(coco({"bbox": [80, 40, 40, 20], "attributes": {"rotation": 30}}), "a.json")
+    across, down = 20 * 3**0.5 / 2 + 5, 10 * 3**0.5 / 2 + 10
+    for read in (annotations, survey.load(json.dumps(annotations.to_coco()), "b.json")):
+        assert survey.boxes(read) == [pytest.approx([100 - across, 50 - down, 100 + across, 50 + down])]

@@ -5,10 +5,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from mmhandfish.annotations.headers import image_headers
 from mmhandfish.annotations.matching import match_images
-from mmhandfish.annotations.sizes import image_sizes
 from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.images import read_image
 
 DIVES = ["dive1/IMG_0001.jpg", "dive2/IMG_0001.jpg"]
 
@@ -101,7 +100,7 @@ def test_frame_header_is_found_wherever_it_falls(tmp_path):
     names = [f"{length}.jpg" for length in range(800, 1030)]
     for name in names:
         Image.new("L", (9, 5)).save(tmp_path / name, comment=b"x" * int(name[:-4]))
-    assert image_sizes(tmp_path, names).tolist() == [[9, 5]] * len(names)
+    assert image_headers(tmp_path, names)[:, :2].tolist() == [[9, 5]] * len(names)
 
 
 def test_damaged_images_are_reported(survey):
@@ -109,13 +108,3 @@ def test_damaged_images_are_reported(survey):
         survey.write(content, f"images/{name}")
     annotations = survey.load("image,label,x,y\na,f,5,5\nb,f,5,5\nc,f,5,5\n")
     assert annotations.skipped["reason"].tolist() == ["image not readable"] * 3 and annotations.frames.empty
-
-
-@pytest.mark.parametrize("orientation", [3, 6])
-def test_points_and_pixels_agree_whatever_the_exif_orientation(survey, orientation):
-    image, exif = Image.new("L", (200, 100)), Image.Exif()
-    image.paste(255, (150, 10, 170, 30))
-    exif[0x0112] = orientation
-    image.save(survey.images / "a.jpg", exif=exif)
-    ((_, _, x, y),) = survey.points(survey.load("point.media.key,label.name,point.x,point.y\na,f,0.8,0.2\n"))
-    assert (x, y) == (160, 20) and read_image(survey.images / "a.jpg")[20, 160].min() > 200

@@ -63,3 +63,10 @@ def test_cpce_faults(survey, content, message):
     survey.add("IMG_1.jpg")
     with pytest.raises(InputError, match=message):
         survey.load(content, "a.cpc")
+
+
+def test_toolbox_guesses_are_skipped(survey):
+    annotations = survey.load("Name,Row,Column,Label,Verified\na,1,2,f,True\na,3,4,f,False\na,5,6,f,\n")
+    assert survey.points(annotations) == [("a", "f", 2, 1), ("a", "f", 6, 5)] and list(survey.reasons(annotations)) == [
+        3
+    ]

@@ -108,3 +108,49 @@ def test_imageclef_run(survey):
     annotations = survey.load("im0\nim1;c_sponge 0.9:20x10+5+6,0.5:2x2+0+0;c_coral 0.7:0+0+8+0+8+8\n", "run.txt")
     assert survey.boxes(annotations) == [[5, 6, 25, 16], [0, 0, 2, 2], [0, 0, 8, 8]]
     assert annotations.rows["score"].tolist() == [0.9, 0.5, 0.7] and annotations.frames.index.tolist() == ["im0", "im1"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_viame_holes_are_not_part_of_the_animal(survey, seed):
+    survey.add("a.jpg")
+    rng = np.random.default_rng(seed)
+    holes = [(x, *rng.integers([10, 5, 5], [40, 45, 50])) for x in (10, 60, 110)]  # left, top, width, height
+    rings = [f"(hole) {x} {y} {x + w} {y} {x + w} {y + h} {x} {y + h}" for x, y, w, h in holes]
+    annotations = survey.load(",".join(["1,a.jpg,0,0,-9,180,95,1,-1,sponge,1,(poly) 0 -9 180 -9 180 95 0 95", *rings]))
+    [record] = annotations.to_coco()["annotations"]
+    assert record["area"] == pytest.approx(180 * 95 - sum(w * h for _, _, w, h in holes))
+    assert not any(x <= record["point"][0] <= x + w and y <= record["point"][1] <= y + h for x, y, w, h in holes)
+
+
+@pytest.mark.parametrize(
+    ("shape", "boxes"),
+    [
+        ("50,60,50,60,1,-1,f,1", []),
+        ("0,0,0,0,1,-1,f,1,(kp) head 50 60", []),
+        ("30,50,70,70,1,-1,f,1,(atr) rotation 1.5707963268", [[40, 40, 60, 80]]),
+    ],
+)
+def test_viame_points_and_rotation(survey, shape, boxes):
+    annotations = survey.load(f"1,a.jpg,0,{shape}\n")
+    assert survey.points(annotations) == [("a.jpg", "f", 50, 60)] and survey.boxes(annotations) == boxes
+
+
+def test_biigle_altitude_and_depth(survey):
+    attributes = '"{""metadata"":{""distance_to_ground"":2.5,""gps_altitude"":""-900""}}"'
+    header = "filename,label_name,shape_name,points,attributes"
+    frames = survey.load(f'{header}\na,f,Point,"[5,6]",{attributes}\nb,f,Point,"[5,6]",\n').frames
+    assert frames[["altitude", "depth"]].fillna(0).to_numpy().tolist() == [[2.5, 900], [0, 0]]
+
+
+def test_ifdo_empty_items_several_pixels_and_machines(survey):
+    pixels = {"shape": "single-pixel", "coordinates": [[1, 2], [3, 4]], "labels": [{"label": "f", "annotator": "kim"}]}
+    guess = {"coordinates": [5, 6], "labels": [{"label": "f", "annotator": "net"}]}
+    document = {
+        "image-set-header": {"image-annotation-creators": [{"id": "net", "type": "AI"}]},
+        "image-set-items": {"a": {"image-annotations": [pixels, guess]}, "b": [], "c": None, "d": [None]},
+    }
+    annotations = survey.load(json.dumps(document), "set.json")
+    assert survey.points(annotations) == [("a", "f", 1, 2), ("a", "f", 3, 4)] and list(survey.reasons(annotations)) == [
+        3
+    ]
+    assert annotations.frames.index.tolist() == ["a", "b", "c", "d"]

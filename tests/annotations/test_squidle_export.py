@@ -78,3 +78,23 @@ def test_pixels_are_not_taken_for_fractions(survey):
 def test_sample_points_are_recognised(survey, rows, exhaustive):
     lines = ["point.media.key,label.name,label.lineage_names,point.x,point.y", *(f"{row},0.5,0.5" for row in rows)]
     assert survey.load("\n".join(lines)).exhaustive == exhaustive
+
+
+@pytest.mark.parametrize(
+    ("rows", "sampled"),
+    [
+        (["F1,fish,0.5,0.5,", "F1,Sand,,,"], False),
+        (["F1,Rock,0.5,0.5,True", "F1,Sand,,,False"], False),
+        (["F1,fish,0.5,0.5,True", "F1,kelp,0.5,0.5,False"], True),
+    ],
+)
+def test_whole_frame_labels_and_targeted_points_are_no_sample(survey, rows, sampled):
+    annotations = survey.load("\n".join(["point.media.key,label.name,point.x,point.y,point.is_targeted", *rows]))
+    assert annotations.sampled == sampled and annotations.frames["finished"].tolist() == [not sampled]
+
+
+def test_a_polygon_inside_the_data_column(survey):
+    data = "\"{'polygon': [[-0.1, -0.1], [0.1, -0.1], [0, 0.1]], 'tags': []}\""
+    assert survey.boxes(survey.load(f"{HEADER},point.data\n1,F1,a,0.5,0.5,{data}\n2,F1,a,0.5,0.5,{{}}")) == [
+        [80, 40, 120, 60]
+    ]

@@ -1,20 +1,23 @@
 """COCO files, with the keys that our own commands add."""
 
-from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mmhandfish.annotations.coco import COCO_VERSION
 from mmhandfish.annotations.columns import POSITION
-from mmhandfish.annotations.readers.reading import Reading, record
+from mmhandfish.annotations.containers import Part
+from mmhandfish.annotations.readers.reading import Reading, record, whole_file_reader
+from mmhandfish.annotations.readers.shapes import key_points, rotated_box
 from mmhandfish.utils.errors import InputError
 
 FRAME_KEYS = ["width", "height", *POSITION, "finished"]
 ROW_KEYS = {"image_id", "category_id", "bbox", "area", "segmentation", "score", "point", "point_id"}
 
 
-def read_coco(path: Path, coco: dict[str, Any]) -> Reading:
+def _read(part: Part) -> Reading:
+    path, coco = part.path, part.document
     with record(path, "the COCO file"):
         info = coco["info"] if isinstance(coco.get("info"), dict) else {}
         exhaustive = bool(info.get("exhaustive", True))
@@ -28,7 +31,7 @@ def read_coco(path: Path, coco: dict[str, Any]) -> Reading:
     frames: dict[str, dict[str, Any]] = {}
     for number, image in enumerate(images, 1):
         with record(path, f"image {number}"):
-            frame = {"row": number, "image": str(image["file_name"]), "finished": exhaustive, **_frame(image)}
+            frame = {"row": number, "image": str(image["file_name"]), **_frame(image)}
             if frames.setdefault(str(image["id"]), frame)["image"] != frame["image"]:
                 raise ValueError(f"another image has its id, {image['id']}")
 
@@ -37,16 +40,24 @@ def read_coco(path: Path, coco: dict[str, Any]) -> Reading:
         with record(path, f"annotation {number}"):
             owner = frames.get(str(annotation["image_id"]), {})
             category = categories.get(str(annotation["category_id"]), {"problem": "its category_id is not listed"})
+            if annotation.get("rejected") and owner.get("finished") is True:
+                continue  # deleted by the person who marked everything in the frame
             row = {"row": number, "image": owner.get("image"), **category, **_annotation(annotation)}
             rows.append(row if owner else row | {"problem": "its image_id is not listed"})
     return Reading(
         "coco",
         pd.DataFrame(rows),
         pd.DataFrame(frames.values()),
+        upright=False if "mmhandfish_format" in info else True if any(map(_is_cvats, annotations)) else None,
+        finished=exhaustive,
         sampled=bool(info.pop("sample_points", not exhaustive)),
         classes=list(dict.fromkeys(category["label"] for category in categories.values() if category["label"])),
         info=info,
     )
+
+
+def _is_cvats(annotation: dict[str, Any]) -> bool:
+    return isinstance(annotation.get("attributes"), dict) and "occluded" in annotation["attributes"]
 
 
 def _category(category: dict[str, Any]) -> dict[str, Any]:
@@ -56,7 +67,8 @@ def _category(category: dict[str, Any]) -> dict[str, Any]:
 
 def _frame(image: dict[str, Any]) -> dict[str, Any]:
     extra = {key: value for key, value in image.items() if key != "file_name" and key not in FRAME_KEYS}
-    return {key: image[key] for key in FRAME_KEYS if key in image} | {"extra": extra}
+    spelt_out = {name: image[key] for name, key in (("lat", "latitude"), ("lon", "longitude")) if key in image}
+    return spelt_out | {key: image[key] for key in FRAME_KEYS if key in image} | {"extra": extra}
 
 
 def _annotation(annotation: dict[str, Any]) -> dict[str, Any]:
@@ -69,10 +81,24 @@ def _annotation(annotation: dict[str, Any]) -> dict[str, Any]:
     }
     if annotation.get("point"):
         row["x"], row["y"] = map(float, annotation["point"])
-    if annotation.get("bbox"):
-        x, y, width, height = map(float, annotation["bbox"])
-        if width < 0 or height < 0:
-            row["problem"] = "rejected in review" if annotation.get("rejected") else "the box has a negative size"
-        elif width or height or not (outline or "x" in row):
-            row |= {"x1": x, "y1": y, "x2": x + width, "y2": y + height}
+    x, y, width, height = map(float, annotation.get("bbox") or (0, 0, 0, 0))
+    joints = np.reshape(annotation.get("keypoints") or [], (-1, 3))
+    visible = joints[joints[:, 2] > 0, :2]
+    if width < 0 or height < 0:
+        row["problem"] = "rejected in review" if annotation.get("rejected") else "the box has a negative size"
+    elif width or height:
+        row |= rotated_box([x, y, x + width, y + height], 0 if outline else _take_rotation(row["extra"]))
+    elif len(visible) and "x" not in row:
+        row |= key_points(visible)
+    elif annotation.get("bbox") and not (outline or "x" in row):
+        row |= rotated_box([x, y, x, y], 0)
     return row
+
+
+def _take_rotation(extra: dict[str, Any]) -> float:
+    """CVAT's rotation of a box, in radians. It is taken out of `extra`, so that the box is turned only once."""
+    attributes = extra.get("attributes")
+    return np.radians(float(attributes.pop("rotation", 0) or 0)) if isinstance(attributes, dict) else 0
+
+
+READER = whole_file_reader("coco", lambda part: part.has_key("images"), _read, shared=True)

@@ -1,31 +1,37 @@
-"""CPCe: one .cpc file per image."""
+"""CPCe: one file per image, usually .cpc."""
 
 import csv
+import re
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from mmhandfish.annotations.readers.reading import Reading
-from mmhandfish.annotations.tables import decode
+from mmhandfish.annotations.containers import Part
+from mmhandfish.annotations.readers.reading import Reader, Reading
 from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.files import check_size
 
 COUNT_LINE = 5  # after the header and four corners
+START = re.compile(r"\s*[^\r\n]+(,[ \d.]+){4}(\s+-?[\d.]+ *, *-?[\d.]+){4}\s+\d+\s")
 
 
-def read_cpce(path: Path) -> Reading:
-    """Read a file, or every .cpc file below a folder. Points are numbered on from one file to the next."""
-    folder = path if path.is_dir() else path.parent
-    files = sorted(path.rglob("[!.]*.[cC][pP][cC]")) if path.is_dir() else [path]
-    if not files:
-        raise InputError(f"{path}: a folder without CPCe files (.cpc); give the annotation file itself")
-    rows = pd.DataFrame([row for file in files for row in _points(file, folder)])
-    return Reading("cpce", rows.assign(row=rows.index + 1), units="stated", sampled=True)
+def _pick(parts: list[Part]) -> list[Part]:
+    return [part for part in parts if part.name.suffix.lower() == ".cpc" or START.match(part.head[:1000])]
 
 
-def _points(path: Path, folder: Path) -> list[dict[str, Any]]:
-    lines = [(n, line) for n, line in enumerate(decode(check_size(path).read_bytes()).splitlines(), 1) if line.strip()]
+def _read(source: Path, parts: list[Part]) -> Reading:
+    """Points are numbered on from one file to the next."""
+    owners: dict[object, Part] = {}
+    for part in parts:
+        if (other := owners.setdefault(part.name.with_suffix(""), part)) is not part and other.data != part.data:
+            raise InputError(f"{part.path}: differs from {other.name}, and is for the same image; remove one")
+    rows = pd.DataFrame([row for part in owners.values() for row in _points(part)])
+    folder = source if source.is_dir() else source.parent
+    return Reading("cpce", rows.assign(row=rows.index + 1), units="stated", sampled=True, images=folder)
+
+
+def _points(part: Part) -> list[dict[str, Any]]:
+    lines = [(number, line) for number, line in enumerate(part.text.splitlines(), 1) if line.strip()]
     number = 1
 
     def cells(index: int) -> list[str]:
@@ -36,7 +42,7 @@ def _points(path: Path, folder: Path) -> list[dict[str, Any]]:
     try:
         _, image, width, height, *_ = cells(0)
         # CPCe names its file after the image, which finds images that were renamed or moved along with it.
-        frame = {"image": image, "url": path.relative_to(folder).with_suffix("").as_posix()}
+        frame = {"image": image, "url": str(part.name.with_suffix(""))}
         size = {"width": float(width), "height": float(height)}
         count = int(cells(COUNT_LINE)[0])
         points = []
@@ -45,7 +51,10 @@ def _points(path: Path, folder: Path) -> list[dict[str, Any]]:
             _, label, _, *_ = cells(index + count)
             points.append({**frame, **size, "x": x, "y": y, "label": label})
     except IndexError:
-        raise InputError(f"{path}: the CPCe file ends before all its points and codes") from None
+        raise InputError(f"{part.path}: the CPCe file ends before all its points and codes") from None
     except (ValueError, csv.Error):
-        raise InputError(f"{path}: line {number}: not what a CPCe file has here") from None
+        raise InputError(f"{part.path}: line {number}: not what a CPCe file has here") from None
     return points
+
+
+READER = Reader("cpce", _pick, _read)

@@ -2,27 +2,27 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from mmhandfish.annotations.columns import BOX
-from mmhandfish.annotations.readers.reading import Reading
+from mmhandfish.annotations.containers import Part
+from mmhandfish.annotations.readers.reading import Reading, whole_file_reader
 from mmhandfish.annotations.tables import HEAD
 
 LABEL = re.compile(r"^[^\s,;]+[ \t,;]+\d+[ \t,;]+[^\s\d,;][^\s,;]*(?:[ \t,;]+-?[\d.]+){5}", re.MULTILINE)
 RUN = re.compile(r"^[^;\n]+; *[^;\n:]+ [\d.eE-]+:-?[\d.]+[x+]", re.MULTILINE)
 
 
-def is_imageclef(text: str) -> bool:
-    return bool(LABEL.search(text[: HEAD // 16]) or RUN.search(text[:HEAD]))
+def _is_run(part: Part) -> bool:
+    return bool(RUN.search(part.data[:HEAD].decode(errors="ignore")))
 
 
-def read_imageclef(path: Path, text: str) -> Reading:
-    is_run = RUN.search(text[:HEAD])
+def _read(part: Part) -> Reading:
+    is_run = _is_run(part)
     rows, frames = [], []
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(part.text.splitlines(), 1):
         if line.strip(" \t,;"):
             try:
                 image, found = parse_run_line(line) if is_run else _label(line)
@@ -39,6 +39,8 @@ def read_imageclef(path: Path, text: str) -> Reading:
 def _shape(values: list[float]) -> dict[str, Any]:
     if len(values) < 4:
         raise ValueError
+    if values[:2] == values[2:]:  # a slip of the mouse: this format has no points
+        return {"problem": "the box or outline has no area inside the image"}
     return dict(zip(BOX, values, strict=True)) if len(values) == 4 else {"outline": [values]}
 
 
@@ -65,3 +67,6 @@ def _detections(part: str) -> Iterator[dict[str, Any]]:
             width, height, x, y = values
             values = [x, y, x + width, y + height]
         yield {"label": label, "score": float(score or 1), **_shape(values)}
+
+
+READER = whole_file_reader("imageclef", lambda part: LABEL.search(part.head) or _is_run(part), _read)

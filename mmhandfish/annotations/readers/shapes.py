@@ -1,5 +1,6 @@
-"""The shapes that BIIGLE and iFDO share."""
+"""The shapes that several tools share, as columns of `Reading.rows`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from mmhandfish.annotations.columns import BOX
 
 
 def shape_columns(shape: str, coordinates: Any) -> dict[str, Any]:
-    """A named shape, with its coordinates in pixels, as columns of `Reading.rows`."""
+    """The point, box or outline of a shape that has BIIGLE's or iFDO's name and coordinates."""
     shape = "".join(filter(str.isalpha, shape.lower()))
     if shape in ("wholeframe", "wholeimage"):
         return {}
@@ -42,3 +43,18 @@ def shape_columns(shape: str, coordinates: Any) -> dict[str, Any]:
 
 def _around(centre: np.ndarray, reach: Any) -> dict[str, Any]:
     return dict(zip(("x", "y", *BOX), (*centre, *(centre - reach), *(centre + reach)), strict=True))
+
+
+def rotated_box(box: Sequence[float], angle: float) -> dict[str, float]:
+    """The upright box around x1, y1, x2, y2 once that is turned about its centre by `angle` radians."""
+    if angle:
+        first, second = np.reshape(box, (2, 2))
+        cos, sin = abs(np.cos(angle)), abs(np.sin(angle))
+        reach = np.array([[cos, sin], [sin, cos]]) @ abs(second - first) / 2
+        box = np.concatenate([(first + second) / 2 - reach, (first + second) / 2 + reach]).round(6).tolist()
+    return dict(zip(BOX, box, strict=True))
+
+
+def key_points(points: Sequence[Sequence[float]]) -> dict[str, Any]:
+    """An animal that is marked by x, y points alone: one is its point, and several are a line along it."""
+    return shape_columns("point" if len(points) == 1 else "polyline", points) if len(points) else {}
