@@ -8,10 +8,10 @@ import pandas as pd
 
 from mmhandfish.annotations.columns import SIZE
 from mmhandfish.annotations.headers import image_headers
-from mmhandfish.annotations.matching import REFERENCE, as_path, match_references, natural
+from mmhandfish.annotations.matching import REFERENCE, as_path, match_references
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.images import list_images
-from mmhandfish.utils.names import VIDEO_SUFFIXES, frame_name, locate
+from mmhandfish.utils.names import VIDEO_SUFFIXES, frame_name, locate, natural
 from mmhandfish.utils.video import open_video
 
 VIDEO = rf"(?i)\.(?:{'|'.join(suffix[1:] for suffix in VIDEO_SUFFIXES)})"

@@ -30,11 +30,6 @@ def as_path(reference: str) -> str:
     return reference.replace("\\", "/").rstrip("/").removeprefix("./")
 
 
-def natural(name: str) -> str:
-    """The key that sorts f2 before f10, as DIVE and file managers do."""
-    return re.sub(r"\d+", lambda digits: "\0" + digits[0].zfill(24), name)
-
-
 def _spelt(name: str) -> str:
     """A file's name as Windows would have shown its bytes that are not UTF-8: `r%E9cif` is `récif`."""
     return re.sub("%[89A-F][0-9A-F]", lambda byte: unquote(byte[0], "windows-1252"), name) if "%" in name else name
