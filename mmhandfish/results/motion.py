@@ -56,12 +56,11 @@ def motion(one: Sketch | None, other: Sketch | None) -> np.ndarray:
     if one is None or other is None:
         return unknown
     starts, ends = _matches(one, other)
-    # Burnt-in text and parts of the vehicle agree in any two frames. So what stays put counts only if most does.
-    if one.scale == other.scale and np.median((one.cells * other.cells).sum(axis=1)) > 0.6:
+    if _is_still(one, other):
         fallback = np.eye(2, 3)
     else:
-        fallback, moved = unknown, np.linalg.norm(ends - starts, axis=1) > STILL * other.scale
-        starts, ends = starts[moved], ends[moved]
+        fallback, moving = unknown, np.linalg.norm(ends - starts, axis=1) > STILL * other.scale
+        starts, ends = starts[moving], ends[moving]
     if len(starts) < MIN_MATCHES:
         return fallback
     found, inliers = cv2.estimateAffinePartial2D(
@@ -104,6 +103,16 @@ def _cells(grey: np.ndarray) -> np.ndarray:
     small = cv2.resize(grey, (CELLS * PATCH, CELLS * PATCH), interpolation=cv2.INTER_AREA)
     cells = detail(small).reshape(CELLS, PATCH, CELLS, PATCH).swapaxes(1, 2).reshape(CELLS**2, -1)
     return cells / np.linalg.norm(cells, axis=1, keepdims=True).clip(min=PATCH / 2)
+
+
+def _is_still(one: Sketch, other: Sketch) -> bool:
+    """Whether most of the picture stays put, also across its middle.
+
+    Burnt-in text, black bars and parts of the vehicle agree in any two frames, and lie along the edges.
+    """
+    agreement = (one.cells * other.cells).sum(axis=1).reshape(CELLS, CELLS)
+    middle = agreement[CELLS // 3 : -CELLS // 3]
+    return one.scale == other.scale and min(np.median(agreement), np.median(middle)) > 0.6
 
 
 def _matches(one: Sketch, other: Sketch) -> tuple[np.ndarray, np.ndarray]:

@@ -32,8 +32,10 @@ def test_the_seafloor_counts_and_burnt_in_text_does_not(shift):
     assert found @ [160, 120, 1] == pytest.approx([160 - shift, 120], abs=1.1)
 
 
-def test_the_same_text_over_other_ground_is_no_overlap():
-    assert np.isnan(between(burn_in(seafloor(0)), burn_in(seafloor(1)))).all()
+@pytest.mark.parametrize("bars", [0, 35])
+def test_the_same_text_over_other_ground_is_no_overlap(bars):
+    pictures = (np.pad(burn_in(seafloor(n, 320, 240 - 2 * bars)), [(bars, bars), (0, 0), (0, 0)]) for n in (0, 1))
+    assert np.isnan(between(*pictures)).all()
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 3000), (3000, 2), (100, 100)])

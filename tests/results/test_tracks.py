@@ -112,6 +112,18 @@ def test_under_a_hovering_camera_an_animal_is_no_overlay(tmp_path):
     assert (scan.info["overlays"], scan.sighting.max(), scan.scores.min()) == ([], 3, 0.594)
 
 
+@pytest.mark.parametrize(("moving", "lowered"), [(True, [True, False, False]), (False, [False] * 3)])
+def test_over_bare_mud_only_text_at_the_edge_is_lowered_and_only_if_the_light_changes(tmp_path, moving, lowered):
+    pictures, frames = [], []
+    for n in range(8):
+        shading = np.random.default_rng(n * moving).integers(70, 110, (2, 2, 3), np.uint8)
+        pictures.append(cv2.circle(burn_in(cv2.resize(shading, (320, 240))), (160, 120), 10, (0, 0, 255), -1))
+        in_front_of_the_text = [(40, 200, 70, 225, 0.5)] if n == 0 else []
+        frames.append(frame(f"a.mp4#t={n:.3f}", [(*TEXT, 0.9), (150, 110, 170, 130, 0.6), *in_front_of_the_text]))
+    write_video(tmp_path / "a.mp4", pictures, rate=1, options={"preset": "ultrafast"})
+    assert (write_scan(tmp_path / "out", frames, tmp_path).scores[:3] < 0.01).tolist() == lowered
+
+
 def viame(path):
     rows = list(csv.reader(path.read_text().splitlines()))
     return [row for row in rows if row[0] == "# metadata"], [row for row in rows if row[0][0] != "#"]
