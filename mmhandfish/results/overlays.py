@@ -1,5 +1,7 @@
 """Find detections on burnt-in text and parts of the vehicle, which stay the same while the seafloor moves."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 import pandas as pd
@@ -16,61 +18,83 @@ MIN_PROBES = 4
 APART = 0.03  # of the frame's width: how far the seafloor moves between any two of them
 WINDOW = 13  # pixels, with the frame at SIDE
 NOISE = 1.0  # grey levels
-EDGE = 0.3  # of the frame, on each side
 MIN_COVER = 0.25  # of a box, by fixed pixels
 MIN_REPEATS = 3  # detections in one place
 
 
-def on_overlay(scan: Scan, frames: range, rows: slice, tracks: np.ndarray) -> np.ndarray:
-    """(n,) bool for the `rows` of one video's `frames`: whether the track stays put, on pixels that never change."""
-    boxes = scan.boxes[rows]
-    masks = _masks(scan, frames) if len(boxes) >= MIN_REPEATS else None
-    if masks is None:
-        return np.zeros(len(boxes), bool)
-    height, width = masks[0].shape
-    corners = np.rint(boxes * width / scan.size(frames[0])[0]).astype(int).clip(0, [width, height, width, height])
+@dataclass
+class _Place:
+    box: np.ndarray
+    label: int
+    track: int
+    end: int = 0  # the last frame in which it was detected
+
+
+def find_overlays(scan: Scan, frames: range, rows: slice, tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For the `rows` of one video's `frames`: their (n,) `tracks` with each fixed thing as one, and which are overlays.
+
+    Over bare mud or in open water no motion can be measured. The camera may then be parked in front of an animal
+    that sits still, so what is fixed is joined, but is no overlay.
+    """
+    places = _far_apart(scan.motion[frames], *scan.size(frames[0]))
+    travelled = len(places) >= MIN_PROBES
+    if not travelled:
+        unknown = np.flatnonzero(np.isnan(scan.motion[frames, 0, 0])).tolist()
+        places = unknown[:: len(unknown) // PROBES + 1]
+    pictures = _read(scan, [frames[place] for place in places]) if len(tracks) >= MIN_REPEATS else []
+    if len(pictures) < MIN_PROBES:
+        return tracks, np.zeros(len(tracks), bool)
+    boxes = scan.boxes[rows] * pictures[0].shape[1] / scan.size(frames[0])[0]
+    fixed, joined = _are_fixed(boxes, tracks, np.array(pictures)), tracks.copy()
+    joined[fixed] = _joined_by_place(boxes[fixed], tracks[fixed], scan.frame[rows][fixed], scan.labels[rows][fixed])
+    return joined, fixed & travelled
+
+
+def _read(scan: Scan, frames: list[int]) -> list[np.ndarray]:
+    """Those of the frames that can be read, in grey and at SIDE pixels; none if they are too few to compare."""
+    if len(frames) < MIN_PROBES:
+        return []
+    size = scan.size(frames[0])
+    width, height = (max(1, round(side * min(1, SIDE / max(size)))) for side in size)
+
+    def read(frame: int) -> np.ndarray:
+        picture = read_image(scan.path_of(scan.frames.index[frame]), at_least=(width, height))
+        return cv2.resize(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), (width, height), interpolation=cv2.INTER_AREA)
+
+    return [picture for _, picture in ahead(read, frames) if not isinstance(picture, Exception)]
+
+
+def _are_fixed(boxes: np.ndarray, tracks: np.ndarray, pictures: np.ndarray) -> np.ndarray:
+    """(n,) whether each box's track stays put, on pixels that are the same in all (k, height, width) `pictures`."""
+    height, width = pictures.shape[1:]
+    corners = np.rint(boxes).astype(int).clip(0, [width, height, width, height])
     areas = (corners[:, 2:] - corners[:, :2]).prod(axis=1).clip(min=1)
     centres, sizes = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
 
     def track_means(values: np.ndarray) -> np.ndarray:
         return pd.DataFrame(values).groupby(tracks).transform("mean").to_numpy().reshape(values.shape)
 
-    fixed, changing = (track_means(_sums(mask, corners) / areas) for mask in masks)
+    same, changing = (track_means(_sums(mask, corners) / areas) for mask in _fixed_and_changing(pictures))
     put = track_means(np.linalg.norm(centres - track_means(centres), axis=1) - PUT * sizes) <= 0
-    overlay = put & (fixed > changing) & (fixed >= MIN_COVER)
+    fixed = put & (same > changing) & (same >= MIN_COVER)
     # An animal that is seen once in front of the text has no repeats.
-    gaps, _ = KDTree(boxes[overlay]).query(boxes[overlay], [MIN_REPEATS], p=np.inf)
-    overlay[overlay] = gaps[:, 0] <= PUT * sizes[overlay]
-    return track_means(overlay) > 0.5
+    gaps, _ = KDTree(boxes[fixed]).query(boxes[fixed], [MIN_REPEATS], p=np.inf)
+    fixed[fixed] = gaps[:, 0] <= PUT * sizes[fixed]
+    return track_means(fixed) > 0.5
 
 
-def _masks(scan: Scan, frames: range) -> tuple[np.ndarray, np.ndarray] | None:
-    """`_fixed_and_changing` of a video's frames, at SIDE pixels; None if the camera may have stood still."""
-    width, height = scan.size(frames[0])
-    size = [max(1, round(side * min(1, SIDE / max(width, height)))) for side in (width, height)]
-
-    def read(place: int) -> np.ndarray:
-        picture = read_image(scan.path_of(scan.frames.index[frames[place]]), at_least=(size[0], size[1]))
-        return cv2.resize(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), size, interpolation=cv2.INTER_AREA)
-
-    places = _far_apart(scan.motion[frames], width, height)
-    measured = len(places) >= MIN_PROBES
-    if not measured:  # over bare mud or in open water
-        unknown = np.flatnonzero(np.isnan(scan.motion[frames, 0, 0])).tolist()
-        places = unknown[:: len(unknown) // PROBES + 1]
-    loaded = ahead(read, places if len(places) >= MIN_PROBES else [])
-    pictures = np.array([picture for _, picture in loaded if not isinstance(picture, Exception)])
-    if len(pictures) < MIN_PROBES:
-        return None
-    fixed, changing = _fixed_and_changing(pictures)
-    if not measured:
-        # The camera probably moved if the shading changed. In case it did not, an animal in the middle is left alone.
-        shading = np.array([cv2.blur(picture, (WINDOW, WINDOW)) for picture in pictures])
-        if np.median(shading.std(axis=0)) <= NOISE:
-            return None
-        top, left = np.rint(EDGE * np.array(fixed.shape)).astype(int)
-        fixed[top:-top, left:-left] = False
-    return fixed, changing
+def _joined_by_place(boxes: np.ndarray, tracks: np.ndarray, frames: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The `tracks` of rows in frame order, where each goes on with any that has ended in the same place."""
+    joined, places = tracks.copy(), list[_Place]()
+    for rows in pd.Series(tracks).groupby(tracks, sort=False).indices.values():
+        box, label = boxes[rows].mean(axis=0), labels[rows[0]]
+        reach = PUT * (box[2:] - box[:2]).max()
+        free = (one for one in places if one.label == label and one.end < frames[rows[0]])
+        place = next((one for one in free if np.abs(one.box - box).max() <= reach), None)
+        if place is None:
+            places.append(place := _Place(box, label, tracks[rows[0]]))
+        joined[rows], place.end = place.track, frames[rows[-1]]
+    return joined
 
 
 def _far_apart(motions: np.ndarray, width: int, height: int) -> list[int]:

@@ -14,7 +14,7 @@ from mmhandfish.annotations import BOX
 from mmhandfish.detections import Detections
 from mmhandfish.results.ground import in_space
 from mmhandfish.results.motion import motion, moved, read_sketch
-from mmhandfish.results.overlays import on_overlay
+from mmhandfish.results.overlays import find_overlays
 from mmhandfish.results.scan import Scan
 from mmhandfish.results.tracks import Tracker
 
@@ -39,7 +39,7 @@ def find_sightings(scan: Scan) -> None:
             found = Detections(scan.boxes[rows], scan.scores[rows], scan.labels[rows])
             groups[rows] = tracker(found, scan.motion[frame], seconds) + count + 1
         rows = slice(starts[frames.start], starts[frames.stop])
-        overlay[rows] = on_overlay(scan, frames, rows, groups[rows])
+        groups[rows], overlay[rows] = find_overlays(scan, frames, rows, groups[rows])
         count += tracker.count
     scan.scores[overlay] = (scan.scores[overlay] * OVERLAY_SCORE).round(6)
 

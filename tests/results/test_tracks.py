@@ -101,7 +101,7 @@ def test_a_video_gives_its_known_tracks_and_what_stays_put_comes_last(tmp_path, 
         scan.table().groupby("sighting").agg(best=("score", "max"), start=("seconds", "min"), end=("seconds", "max"))
     )
     assert tracks.head(3).to_numpy().tolist() == [[0.6, 2.5, 5], [0.5, 3, 5.5], [0.4, 0, 7.5]]
-    assert set(tracks["best"][3:]) == {0.0095, 0.009}
+    assert tracks["best"][3:].tolist() == [0.0095, 0.009]
     assert scan.info["overlays"] == tracks.index[3:].tolist()
     assert (tmp_path / "out/report.html").read_text().count("<figure") == 3
 
@@ -112,16 +112,14 @@ def test_under_a_hovering_camera_an_animal_is_no_overlay(tmp_path):
     assert (scan.info["overlays"], scan.sighting.max(), scan.scores.min()) == ([], 3, 0.594)
 
 
-@pytest.mark.parametrize(("moving", "lowered"), [(True, [True, False, False]), (False, [False] * 3)])
-def test_over_bare_mud_only_text_at_the_edge_is_lowered_and_only_if_the_light_changes(tmp_path, moving, lowered):
-    pictures, frames = [], []
-    for n in range(8):
-        shading = np.random.default_rng(n * moving).integers(70, 110, (2, 2, 3), np.uint8)
-        pictures.append(cv2.circle(burn_in(cv2.resize(shading, (320, 240))), (160, 120), 10, (0, 0, 255), -1))
-        in_front_of_the_text = [(40, 200, 70, 225, 0.5)] if n == 0 else []
-        frames.append(frame(f"a.mp4#t={n:.3f}", [(*TEXT, 0.9), (150, 110, 170, 130, 0.6), *in_front_of_the_text]))
-    write_video(tmp_path / "a.mp4", pictures, rate=1, options={"preset": "ultrafast"})
-    assert (write_scan(tmp_path / "out", frames, tmp_path).scores[:3] < 0.01).tolist() == lowered
+def test_over_bare_mud_what_stays_put_is_one_sighting_and_keeps_its_score(tmp_path):
+    picture = cv2.circle(burn_in(np.full((240, 320, 3), 90, np.uint8)), (160, 120), 10, (0, 0, 255), -1)
+    write_video(tmp_path / "a.mp4", [picture] * 13, rate=1, options={"preset": "ultrafast"})
+    found = [(*TEXT, 0.9), (150, 110, 170, 130, 0.6)]
+    scan = write_scan(
+        tmp_path / "out", [frame(f"a.mp4#t={n:.3f}", [] if n % 6 else found) for n in range(13)], tmp_path
+    )
+    assert (scan.sighting.tolist(), scan.scores.tolist()) == ([1, 2] * 3, [0.9, 0.6] * 3)
 
 
 def viame(path):
