@@ -8,6 +8,7 @@ import re
 import struct
 from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image
@@ -25,8 +26,11 @@ _segment = struct.Struct(">HHxHH").unpack_from  # marker and length; in a frame 
 def exif_orientation(path: Path) -> int:
     """From 1 to 8: how viewers turn this frame. A video's frames are read upright, and so have 1."""
     file = locate(path)[0]
-    if is_video(file):
-        return 1
+    return 1 if is_video(file) else orientation_in(file)
+
+
+def orientation_in(file: Path | BinaryIO) -> int:
+    """The `exif_orientation` of a still."""
     with Image.open(file) as image:
         # Asked for EXIF that its header lacks, a PNG decodes itself to look for it after the pixels.
         exif = Image.Image.getexif(image) if image.format == "PNG" else image.getexif()

@@ -52,14 +52,19 @@ def _split(references: pd.Series) -> tuple[pd.Series, pd.Series]:
     return pd.Series(columns[0], dtype="str"), pd.Series(columns[1], dtype="str")
 
 
+def stems(references: pd.Series) -> list[str]:
+    """The name in each path or URL, without what copies of an image may differ in: letter case and suffix."""
+    return _split(references.astype("str"))[1].tolist() if len(references) else []
+
+
 @lru_cache(1 << 14)
-def _parts(folder: str) -> list[str]:
+def folder_names(folder: str) -> list[str]:
     """Folder names, such that "Dive_01" and "dive 1" are the same."""
     parts = (re.sub(r"(?<!\d)0+(?=\d)|(?<!\d)[\W_]|[\W_](?!\d)", "", part) for part in _fold(folder).split("/"))
     return [re.sub(r"[\W_]", "-", part) for part in parts if part]
 
 
-def _pattern(part: str) -> str:
+def pattern(part: str) -> str:
     """What "dive1" and "dive2" have in common, or "2019" and "2020"."""
     return "0" * len(part) if part.isdigit() else re.sub(r"\d+", "0", part)
 
@@ -84,16 +89,16 @@ class _Reference(NamedTuple):
 class _Matcher:
     def __init__(self, folders: Iterable[str], source: Path) -> None:
         self.source = source
-        self.folders = {part for folder in folders for part in _parts(folder)}
+        self.folders = {part for folder in folders for part in folder_names(folder)}
         self.agreement = cache(self._agreement)
 
     def _agreement(self, wanted: str, hints: str, stored: str) -> Agreement | None:
         """How well two folders agree, or None if they are plainly different dives."""
-        a, b = _parts(wanted), _parts(stored)
-        known = {*a, *_parts(hints)}
+        a, b = folder_names(wanted), folder_names(stored)
+        known = {*a, *folder_names(hints)}
         if a != b and b and a[-len(b) :] != b:
-            siblings = {*map(_pattern, known - {*b})} & {*map(_pattern, {*b} - known)}
-            elsewhere = {*a[-1:], *_parts(hints)[-1:]} & self.folders and not known & {*b}
+            siblings = {*map(pattern, known - {*b})} & {*map(pattern, {*b} - known)}
+            elsewhere = {*a[-1:], *folder_names(hints)[-1:]} & self.folders and not known & {*b}
             if siblings or elsewhere:
                 return None
         tail = next((i for i, (p, q) in enumerate(zip(a[::-1], b[::-1], strict=False)) if p != q), min(len(a), len(b)))
@@ -111,7 +116,7 @@ class _Matcher:
     def choose(self, reference: _Reference, namesakes: dict[str, list[str]]) -> str | None:
         """`namesakes` lists files under each of their folders' names, and all of them under ""."""
         # With a thousand dives that each start at IMG_0001, only those in the rarest named folder are worth ranking.
-        named = (namesakes[part] for part in _parts("/".join(reference.place())) if part in namesakes)
+        named = (namesakes[part] for part in folder_names("/".join(reference.place())) if part in namesakes)
         candidates = min(named, key=len, default=namesakes[""]) if len(namesakes[""]) > FEW else namesakes[""]
         ranked = sorted((rank, file) for file in candidates if (rank := self.rank(reference, file)))
         if len(ranked) > 1 and ranked[-1][0] == ranked[-2][0]:
@@ -141,7 +146,11 @@ class _Matcher:
 def _same_image(a: _Reference, b: _Reference) -> bool:
     def traits(reference: _Reference) -> tuple[list[str], ...]:
         suffix = Path(_fold(as_path(reference.image))).suffix
-        return _parts(reference.place()[0]), _parts(reference.deployment), [suffix[:3]] if suffix in SUFFIXES else []
+        return (
+            folder_names(reference.place()[0]),
+            folder_names(reference.deployment),
+            [suffix[:3]] if suffix in SUFFIXES else [],
+        )
 
     return all(
         p == q for x, y in zip(traits(a), traits(b), strict=True) for p, q in zip(x[::-1], y[::-1], strict=False)
@@ -196,7 +205,7 @@ def match_images(references: pd.DataFrame, files: Sequence[str], source: Path) -
     def namesakes(code: int) -> dict[str, list[str]]:
         by_folder = defaultdict(list)
         for i in by_stem[starts[code] :][: counts[code]]:
-            for part in {"", *_parts(files[i].rpartition("/")[0])}:
+            for part in {"", *folder_names(files[i].rpartition("/")[0])}:
                 by_folder[part].append(files[i])
         return by_folder
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from mmhandfish.cli.options import Labels
+from mmhandfish.cli.options import Images, Labels, Overwrite
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.progress import say
 
@@ -28,12 +28,18 @@ def pull(
     preset: Annotated[str | None, typer.Option(metavar="handfish", help="The paper's six sets.")] = None,
     workers: Annotated[int, typer.Option(min=1, max=32, help="Downloads at a time.")] = 8,
     host: Host = HOST,
+    overwrite: Overwrite = False,
 ) -> None:
     """Download annotations or frames. Run it again to resume."""
     from mmhandfish import squidle
+    from mmhandfish.squidle.download import claim_download
+    from mmhandfish.squidle.exports import PRESETS
 
     if sum(choice is not None for choice in (annotation_set, deployment, media_collection, preset)) != 1:
         raise InputError("give one of --annotation-set, --deployment, --media-collection and --preset")
+    names = PRESETS.get(preset, ()) if preset else ["media" if annotation_set is None else "annotations"]
+    with claim_download(out, names, overwrite):
+        pass  # so that a refusal comes before the server's export, which can take minutes
     with squidle.Client(host) as client:
         if annotation_set is not None:
             tables = {"annotations": squidle.annotation_table(client, annotation_set)}
@@ -43,7 +49,7 @@ def pull(
             tables = {"media": squidle.collection_table(client, media_collection)}
         else:
             tables = squidle.preset_tables(client, preset or "")
-        paths = squidle.pull(client, tables, out, workers)
+        paths = squidle.pull(client, tables, out, workers, overwrite)
     say(f"Wrote {', '.join(path.name for path in paths)} and images/ in {out}")
     if "media" not in tables:
         say("To turn the points into boxes:")
@@ -54,7 +60,9 @@ def pull(
 
 @app.command()
 def push(
-    detections: Annotated[Path, typer.Argument(help="A scan's detections.json, or its folder.")],
+    detections: Annotated[
+        Path, typer.Argument(help="A scan's folder or detections.json, or a review's confirmed.json.")
+    ],
     annotation_set: Annotated[int, typer.Option(metavar="ID", help="The set that gets the suggestions.")],
     min_score: Annotated[float, typer.Option(min=0, max=1, help="Leave out detections below this.")] = 0.5,
     labels: Labels = None,
@@ -63,6 +71,10 @@ def push(
         typer.Option(metavar="CLASS=ID", help="The Squidle+ label of a class. Default: the label with its name."),
     ] = None,
     name: Annotated[str, typer.Option(help="The name of the set of suggestions.")] = "mmhandfish",
+    images: Images = None,
+    deployment: Annotated[
+        str | None, typer.Option(metavar="KEY", help="The frames' deployment, if their folders do not have its name.")
+    ] = None,
     send: Annotated[bool, typer.Option("--send", help="Upload. Without this, nothing is changed.")] = False,
     host: Host = HOST,
 ) -> None:
@@ -74,10 +86,18 @@ def push(
     if not all(label and number.strip().isdecimal() for label, _, number in pairs):
         raise InputError("--label-id takes CLASS=ID, such as handfish=13450")
     label_ids = {label.strip(): int(number) for label, _, number in pairs}
-    found = load_annotations(detections / "detections.json" if detections.is_dir() else detections, labels=labels or ())
+    path = detections / "detections.json" if detections.is_dir() else detections
+    found = load_annotations(path, images, labels=labels or ())
     with squidle.Client(host) as client:
         result = squidle.push(
-            client, found, annotation_set, min_score=min_score, label_ids=label_ids, name=name, send=send
+            client,
+            found,
+            annotation_set,
+            min_score=min_score,
+            label_ids=label_ids,
+            name=name,
+            deployment=deployment,
+            send=send,
         )
     print(result.to_csv(), end="")
     say(result.summary())

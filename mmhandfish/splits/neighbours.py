@@ -19,10 +19,10 @@ def seconds(times: pd.Series, source: Path) -> pd.Series:
     return parsed
 
 
-def deployments(frames: pd.DataFrame) -> pd.Series:
-    """Each frame's deployment, else its folder."""
-    folders = pd.Series([name.rpartition("/")[0] for name in frames.index], frames.index, dtype="str")
-    return frames["deployment"].fillna(folders)
+def video_seconds(names: pd.Index) -> pd.Series:
+    """Each frame's time in its video, NaN for a still. A frame that has only its number is taken to be at 60 Hz."""
+    found = names.to_series().str.extract(r"#(?:t=([\d.]+)|frame=(\d+))$").astype(float)
+    return found[0].fillna(found[1] / 60)
 
 
 def stretches(dives: pd.Series, times: pd.Series, gap: float, longest: float = np.inf) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Divide annotated frames into sets."""
 
-import re
+import json
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +11,11 @@ import pandas as pd
 from scipy import sparse
 
 from mmhandfish.annotations import Annotations
+from mmhandfish.annotations.groups import frame_groups
 from mmhandfish.splits.balance import balanced_choice, distance
-from mmhandfish.splits.neighbours import BLOCKS, deployments, near, seconds, stretches
+from mmhandfish.splits.folder import claim_split, other_parts
+from mmhandfish.splits.neighbours import BLOCKS, near, seconds, stretches, video_seconds
 from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.files import write_json
 
 GROUPS = ("auto", "deployment", "time", "image")
 SHARE_TOLERANCE = 0.05
@@ -27,6 +29,7 @@ class Split:
     parts: dict[str, Annotations]
     group: str  # what was kept together
     left_out: list[str]  # frames next to a frame of another part
+    whole: Annotations
 
     def counts(self) -> pd.DataFrame:
         """Annotations, by class and part."""
@@ -52,17 +55,15 @@ class Split:
                 lines.append(f"Not in {name}: {', '.join(absent)}")
         return "\n".join(lines)
 
-    def write(self, out: Path) -> None:
-        """Write NAME.json for each part."""
-        source = self.parts["train"].source
-        paths = {out / f"{name}.json": part for name, part in self.parts.items()}
-        if any(path.exists() and path.samefile(source) for path in paths):
-            raise InputError(f"{source}: the split would overwrite its own input; choose another --out")
-        for path in sorted(set(out.glob("*.json")) - set(paths)):
-            if re.fullmatch(r"test|train_\d+", path.stem) and not path.samefile(source):
-                raise InputError(f"{path}: may overlap this split's files; remove it, or choose another --out")
-        for path, part in paths.items():
-            write_json(path, part.to_coco())
+    def write(self, out: Path | str, overwrite: bool = False) -> None:
+        """Write NAME.json for each part. With `overwrite`, an earlier split's other parts are removed."""
+        with claim_split(out, self.parts, self.whole, overwrite) as outputs:
+            with ExitStack() as together:
+                for name, part in self.parts.items():
+                    text = json.dumps(part.to_coco(), allow_nan=False)
+                    together.enter_context(outputs.write(f"{name}.json")).write_bytes(text.encode())
+            for path in other_parts(outputs.folder, self.parts, self.whole):
+                outputs.remove(path.name)
 
 
 def split_annotations(
@@ -89,7 +90,7 @@ def split_annotations(
         raise InputError(f"unknown group '{group}'. The groups are: {', '.join(GROUPS)}")
     if not (0 < val < np.inf and 0 <= recent < np.inf and gap >= 0 and seed >= 0 and min(shots, default=1) > 0):
         raise InputError("--val and --shots must be above 0, and --recent, --gap and --seed must not be negative")
-    dives = deployments(frames)
+    dives = pd.Series(frame_groups(frames, "dive"), frames.index, dtype="str")
     times = seconds(frames["time"], source) if recent else pd.Series(np.nan, frames.index)
     # A bare date says nothing about neighbours.
     timed = frames["time"].str.contains(r"\d:\d|\dT\d|^\d{5}[.,]\d|^\d{9}", na=False) & (group != "image")
@@ -98,6 +99,7 @@ def split_annotations(
         clock[:] = np.nan
     if gap and (clock.dropna() % 60 == 0).all():  # Spreadsheets drop the seconds.
         gap = max(gap, 60)
+    clock = clock if group == "image" else clock.fillna(video_seconds(frames.index))
 
     is_test = _most_recent(times, _number(recent, len(frames)), source) if recent else np.zeros(len(frames), bool)
     if group == "deployment":
@@ -124,7 +126,8 @@ def split_annotations(
             raise InputError(f"{source}: {len(annotated)} annotated training images are too few for --shots {size}")
         names[f"train_{size}"] = annotated[:size]
     left_out = frames.index[~(is_train | is_val | is_test)].tolist()
-    return Split({name: annotations.subset(images) for name, images in names.items()}, kept_together, left_out)
+    parts = {name: annotations.subset(images) for name, images in names.items()}
+    return Split(parts, kept_together, left_out, annotations)
 
 
 def _number(size: float, total: int) -> int:
@@ -132,8 +135,8 @@ def _number(size: float, total: int) -> int:
 
 
 def _most_recent(times: pd.Series, number: int, source: Path) -> np.ndarray:
-    for image in times.index[times.isna()]:
-        raise InputError(f"{source}: {image} has no time, so the most recent images cannot be told")
+    if times.isna().any():
+        raise InputError(f"{source}: {times.isna().idxmax()} has no time, so the most recent images cannot be told")
     return (times.rank(method="first") > len(times) - number).to_numpy()
 
 
@@ -143,7 +146,8 @@ def _groupings(
     """The ways to number the frames' units that `group` allows, safest first."""
     named = frames["deployment"].nunique() > 1
     if group in ("auto", "deployment"):
-        yield "deployment" if named else "folder", pd.factorize(dives)[0]
+        unnamed = "video or folder" if video_seconds(frames.index).notna().any() else "folder"
+        yield "deployment" if named else unnamed, pd.factorize(dives)[0]
     if group in ("auto", "time") and clock.notna().any():
         yield "stretch of time", stretches(dives, clock, gap)
         yield "stretch of time", stretches(dives, clock, gap, np.ceil(len(frames) / BLOCKS))

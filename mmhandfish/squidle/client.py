@@ -19,6 +19,10 @@ PAUSE_SECONDS = 1.0  # before the first retry, and between polls
 SILENCE_SECONDS, REQUEST_SECONDS, EXPORT_SECONDS = 60.0, 600.0, 1800.0
 MAX_BYTES = 10**9
 PAGE_SIZE = 500
+MEANINGS = {
+    404: "not found; check the id, and that this account may see it",
+    429: "the server is busy; try again later",
+}
 T = TypeVar("T")
 
 
@@ -40,6 +44,14 @@ def retrying(action: Callable[[], T]) -> T:
                 raise
             time.sleep(max(error.wait, PAUSE_SECONDS * 2**attempt))
     return action()
+
+
+def _explanation(body: bytearray) -> str:
+    """The first line of the message in Squidle+'s JSON about a refusal, after a colon; "" if there is none."""
+    try:
+        return f": {json.loads(body)['message'].strip().splitlines()[0][:120]}"
+    except (ValueError, TypeError, LookupError, AttributeError):
+        return ""
 
 
 def where(name: str, op: str, value: Any) -> dict[str, Any]:
@@ -94,15 +106,15 @@ class Client:
                         raise self._error(address, f"over {MAX_BYTES // 10**9} GB or {REQUEST_SECONDS:.0f} s")
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             transient = isinstance(error, httpx.TimeoutException | httpx.NetworkError | httpx.RemoteProtocolError)
-            raise self._error(address, f"{type(error).__name__}: {error}", transient=transient) from None
+            cause = "no answer in time" if isinstance(error, httpx.TimeoutException) else f"no connection ({error})"
+            raise self._error(address, f"{cause}. Check the network and the address", transient=transient) from None
         if response.is_success:
             return bytes(body)
         status, wait = response.status_code, response.headers.get("Retry-After", "")
-        cause = f"HTTP {status} {response.reason_phrase}"
-        if "json" in response.headers.get("Content-Type", ""):
-            cause += f" {body[:2000].decode(errors='replace')}"
+        meaning = MEANINGS.get(status, "the server has a fault; try again later" if status >= 500 else "refused")
         if status in (401, 403) and self._is_server(response.url):
-            cause = f"refused; {TOKEN_VARIABLE} must hold the API token of an account with access ({cause})"
+            meaning = f"refused; {TOKEN_VARIABLE} must hold the API token of an account with access"
+        cause = f"{meaning} (HTTP {status}{_explanation(body) if status < 500 else ''})"
         transient = status in (408, 429) or status >= 500
         raise self._error(address, cause, transient=transient, wait=min(int(wait), 60) if wait.isdecimal() else 0)
 

@@ -12,7 +12,7 @@ MEDIA = ["id", "key", "path_best", "deployment.key"]
 POSE = ["pose.lat", "pose.lon", "pose.dep", "pose.alt", "pose.timestamp"]
 ANNOTATION = [
     *("label.id", "label.name", "label.lineage_names", "needs_review"),
-    *(f"point.{name}" for name in ("id", "x", "y", "polygon", *POSE)),
+    *(f"point.{name}" for name in ("id", "x", "y", "t", "polygon", "is_targeted", *POSE)),
     *(f"point.media.{name}" for name in MEDIA),
 ]
 

@@ -1,32 +1,40 @@
 """Upload detections as suggestions that need review."""
 
+import io
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from mmhandfish.annotations import Annotations
-from mmhandfish.annotations.matching import match_images
-from mmhandfish.annotations.model import BOX
+from mmhandfish.annotations import BOX, Annotations
+from mmhandfish.annotations.columns import SIZE
+from mmhandfish.annotations.headers import exif_orientation, orientation_in
+from mmhandfish.annotations.orientation import to_upright, upright_boxes, upright_size
 from mmhandfish.annotations.tables import without_formulas
 from mmhandfish.squidle.client import Client, SquidleError, retrying, where
 from mmhandfish.squidle.exports import media_table
+from mmhandfish.squidle.media import match_media
 from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.progress import progress
+from mmhandfish.utils.images import frame_exists
+from mmhandfish.utils.progress import progress, say
 
 SAME_PLACE = 1.5  # pixels
+COLUMNS = ["image", "media_id", "label", "label_id", "score", "x", "y", *BOX, *SIZE]
 
 
 @dataclass
 class Push:
     """What was sent, or would be."""
 
-    new: pd.DataFrame  # image, media_id, label, label_id, score, x, y, x1, y1, x2, y2, width, height
-    present: int  # suggestions that the server already had
-    unmatched: list[str]  # frames with detections that are not in the annotation set
+    new: pd.DataFrame  # `COLUMNS`, in the pixels of the upright picture
+    present: int  # animals that the server already had
+    unmatched: list[str]  # frames with detections that could not be matched to the annotation set's
     sent: bool
+    why_unmatched: list[str] = field(default_factory=list)  # a sentence for each reason
 
     def to_csv(self) -> str:
         return without_formulas(self.new.round(3)).to_csv(index=False, lineterminator="\n")
@@ -35,8 +43,7 @@ class Push:
         lines = [
             f"{'Sent' if self.sent else 'Would send'} {len(self.new)} suggestions; {self.present} were there already."
         ]
-        if self.unmatched:
-            lines.append(f"{len(self.unmatched)} frames are not in the annotation set, such as {self.unmatched[0]}")
+        lines += self.why_unmatched
         return "\n".join(lines if self.sent else [*lines, "Nothing was changed. Add --send to upload."])
 
 
@@ -48,40 +55,81 @@ def push(
     min_score: float = 0.5,
     label_ids: Mapping[str, int] | None = None,
     name: str = "mmhandfish",
+    deployment: str | None = None,
     send: bool = False,
 ) -> Push:
     """Suggest `detections` in the user's child set of `annotation_set` that has this `name`, unless they are there.
 
     Args:
-        detections: Frames are matched to the set's media by name, and need their size. A row without a score counts as
-            certain.
+        detections: Frames are matched to the set's media, and need their size. A row without a score counts as
+            certain. Rows with one `sighting` in their `extra` are one animal, and its best view is sent.
         label_ids: The Squidle+ label of a class. Other classes take the label that has their name.
+        deployment: The Squidle+ key of the deployment that all the frames are from.
         send: Without it, nothing on the server changes.
     """
     rows = detections.rows.assign(score=detections.rows["score"].fillna(1.0))
-    rows = rows[rows["score"] >= min_score].join(detections.frames[["width", "height"]], on="image")
-    for image in rows["image"][rows[["width", "height"]].isna().any(axis=1)]:
-        raise InputError(f"{detections.source}: {image} has no width and height")
-    for label in (label_ids or {}).keys() - set(detections.classes):
-        raise InputError(f"{detections.source}: no class '{label}'. The classes are: {', '.join(detections.classes)}")
+    rows = rows[rows["score"] >= min_score].join(detections.frames[SIZE], on="image")
+    if len(sizeless := rows["image"][rows[SIZE].isna().any(axis=1)]):
+        raise InputError(f"{detections.source}: {sizeless.iloc[0]} has no width and height; give --images")
+    if unknown := sorted((label_ids or {}).keys() - set(detections.classes)):
+        raise InputError(
+            f"{detections.source}: no class '{unknown[0]}'. The classes are: {', '.join(detections.classes)}"
+        )
+    frames = detections.frames.loc[rows["image"].unique()]
+    frames = frames.assign(deployment=deployment) if deployment else frames
+    images = detections.images or (Path(folder) if isinstance(folder := detections.info.get("images"), str) else None)
     try:
         target = _Target(client, annotation_set, name)
-        rows["media_id"] = rows["image"].map(target.media_ids(detections))
-        unmatched = rows["image"][rows["media_id"].isna()].unique().tolist()
-        rows = rows.dropna(subset="media_id").astype({"media_id": int})
-        if unmatched and rows.empty:
-            raise InputError(f"{detections.source}: no frame with a detection is in annotation set {annotation_set}")
+        media = match_media(frames, images.absolute().name if images else "", target.media())
+        unmatched = media["why"][media["why"] != ""]
+        reasons = [
+            f"{len(group)} frames, such as {group.index[0]}, {why}" for why, group in unmatched.groupby(unmatched)
+        ]
+        rows = rows.join(media.drop(unmatched.index), on="image", how="inner").astype({"media_id": int})
+        if reasons and rows.empty:
+            raise InputError(
+                f"{detections.source}: no frame with a detection is in annotation set {annotation_set}: {reasons[0]}"
+            )
         ids = {label: (label_ids or {}).get(label) or target.label_id(label) for label in rows["label"].unique()}
-        rows["label_id"] = rows["label"].map(ids)
-        # The box's centre, so that the point is the same whether the server takes it from us or from the polygon.
-        rows["x"], rows["y"] = (((rows[f"{a}1"] + rows[f"{a}2"]) / 2).fillna(rows[a]) for a in "xy")
-        rows = rows[["image", "media_id", "label", "label_id", "score", "x", "y", *BOX, "width", "height"]]
-        new = target.absent(rows.sort_values("score", ascending=False, kind="stable"))
+        rows = _as_squidle_shows(_best_first(rows.assign(label_id=rows["label"].map(ids))), images, client)
+        known = rows["animal"].drop(target.absent(rows).index)
+        new = rows[~rows["animal"].isin(known)].drop_duplicates("animal")[COLUMNS]
         if send and len(new):
             target.send(new)
-    except (KeyError, TypeError) as error:
-        raise SquidleError(f"{client.host}: an answer is not as Squidle+'s API describes: {error!r}") from None
-    return Push(new, len(rows) - len(new), unmatched, send)
+    except (KeyError, TypeError):
+        raise SquidleError(f"{client.host}: the server does not answer as Squidle+ does; check --host") from None
+    return Push(new, known.nunique(), unmatched.index.tolist(), send, reasons)
+
+
+def _best_first(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows by falling score and then size, with a number for each `animal`."""
+    sightings = [str((extra or {}).get("sighting") or f"row {i}") for i, extra in enumerate(rows["extra"])]
+    area = (rows["x2"] - rows["x1"]) * (rows["y2"] - rows["y1"])
+    rows = rows.assign(area=area, sighting=sightings).sort_values(["score", "area"], ascending=False, kind="stable")
+    return rows.assign(animal=rows.groupby(["sighting", "label"]).ngroup())
+
+
+def _as_squidle_shows(rows: pd.DataFrame, images: Path | None, client: Client) -> pd.DataFrame:
+    """The rows in upright pictures. A box's point is its centre, which the server would take from its polygon."""
+    urls = dict(zip(rows["image"], rows["url"], strict=True))
+    turns = rows["image"].map({name: _orientation(name, url, images, client) for name, url in urls.items()})
+    size, turns = rows[SIZE].to_numpy(int), turns.to_numpy(int)
+    boxes = upright_boxes(rows[BOX], size, turns)
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    rows[["x", "y"]] = np.where(np.isnan(centres), to_upright(rows[["x", "y"]].to_numpy(), size, turns), centres)
+    rows[BOX], rows[SIZE] = boxes, upright_size(size, turns)
+    return rows
+
+
+def _orientation(name: str, url: str, images: Path | None, client: Client) -> int:
+    """A frame's EXIF orientation, from the local file or else from the server's."""
+    if images and frame_exists(images / name):
+        return exif_orientation(images / name)
+    try:
+        return orientation_in(io.BytesIO(client.fetch(url)))
+    except (SquidleError, OSError):
+        say(f"{name} is neither under --images nor to be had from the server, and is taken to have no EXIF rotation")
+        return 1
 
 
 class _Target:
@@ -99,13 +147,8 @@ class _Target:
         self.identity = {"parent_id": annotation_set, "user_id": user["id"], "name": name}
         self.collection, self.scheme = parent["media_collection"]["id"], parent["label_scheme"]["id"]
 
-    def media_ids(self, detections: Annotations) -> dict[str, str]:
-        media = media_table(self.client, where("media_collections", "any", where("id", "eq", self.collection)))
-        references = media.rename(
-            columns={"id": "row", "key": "image", "path_best": "url", "deployment.key": "deployment"}
-        )
-        names = match_images(references, detections.frames.index.tolist(), detections.source)
-        return {name: media_id for name, media_id in zip(names, media["id"], strict=True) if name}
+    def media(self) -> pd.DataFrame:
+        return media_table(self.client, where("media_collections", "any", where("id", "eq", self.collection)))
 
     def label_id(self, name: str) -> int:
         schemes = [self.scheme, *self.client.get(f"/api/label_scheme/{self.scheme}")["parent_label_scheme_ids"]]
@@ -168,6 +211,7 @@ class _Target:
         return {
             "annotation_set_id": self.identity["parent_id"],
             "media_id": row["media_id"],
+            "is_targeted": True,
             "pixels": {
                 "row": row["y"],
                 "col": row["x"],

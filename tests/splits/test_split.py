@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 from typer.testing import CliRunner
 
-from mmhandfish.annotations import load_annotations
+from mmhandfish.annotations import Annotations, load_annotations
 from mmhandfish.cli.split import app
 from mmhandfish.splits import balance, split_annotations
 from mmhandfish.utils.errors import InputError
@@ -161,10 +161,35 @@ def test_command_keeps_conversion_keys_and_never_overwrites_its_input(tmp_path):
     train, val = (json.loads((tmp_path / f"{name}.json").read_text())["annotations"] for name in ("train", "val"))
     assert len(val) == 2 and len(train) == 8
     assert all(written.items() >= annotations[written["id"]].items() for written in train + val)
-    with pytest.raises(InputError, match="its own input"):
+    with pytest.raises(InputError, match="would replace the input"):
         run(tmp_path / "train.json")
     with pytest.raises(InputError, match=r"train_2\.json: may overlap"):
         run(source, "--seed", "1")
+    run(source, "--seed", "1", "--overwrite")
+    assert sorted(path.name for path in tmp_path.glob("*.json")) == ["all.json", "train.json", "val.json"]
+
+
+def test_only_an_earlier_split_is_replaced(tmp_path):
+    rows = [{"image": name, "label": "f", "x": 5, "y": 6} for name in names(10)]
+    split = split_annotations(Annotations.from_rows(rows))
+    drawn = json.dumps(Annotations.from_rows([rows[0] | {"x": 9}]).to_coco())
+    for foreign in ("{}", "not JSON", drawn):
+        (tmp_path / "val.json").write_text(foreign)
+        with pytest.raises(InputError, match=r"val\.json.*--overwrite"):
+            split.write(str(tmp_path))
+        assert (tmp_path / "val.json").read_text() == foreign and not (tmp_path / "train.json").exists()
+    (tmp_path / "val.json").write_text(json.dumps(split.parts["train"].to_coco()))  # as 0.1 left it: in no ledger
+    split.write(tmp_path)
+    assert len(json.loads((tmp_path / "val.json").read_text())["images"]) == 2
+
+
+@pytest.mark.parametrize("videos", [1, 5])
+def test_neighbouring_frames_of_a_video_stay_on_one_side(videos):
+    moments = [(video, 100 * burst + step / 2) for video in range(videos) for burst in range(5) for step in range(4)]
+    rows = [{"image": f"{video}.mp4#t={time:.3f}", "label": "f", "x": 5, "y": 6} for video, time in moments]
+    held = split_annotations(Annotations.from_rows(rows)).parts["val"].frames.index
+    units = {name.partition("#")[0] if videos > 1 else float(name.partition("=")[2]) // 100 for name in held}
+    assert len(held) == len(rows) / 5 and len(units) == 1
 
 
 def test_the_coral_papers_labels(real_data):

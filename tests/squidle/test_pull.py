@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from mmhandfish.annotations import load_annotations, read_positions
@@ -140,3 +142,23 @@ def test_a_refused_token_is_not_repeated_or_shown(squidle, pull, monkeypatch):
     with pytest.raises(InputError, match="SQUIDLE_API_TOKEN") as error:
         pull()
     assert "wrong-one" not in str(error.value) and len(squidle.requests) == 1
+
+
+@pytest.mark.parametrize("name", ["annotations.csv", "images/dive1/F1.jpg"])
+def test_another_s_files_are_refused_before_any_request(squidle, pull, out, name):
+    squidle.annotate(squidle.add_media("F1"))
+    (out / name).parent.mkdir(parents=True)
+    (out / name).write_text("mine")
+    with pytest.raises(InputError, match="--overwrite"):
+        pull()
+    assert (out / name).read_text() == "mine" and not squidle.requests
+    pull("--annotation-set", 1, "--overwrite")
+    assert len(load_annotations(out / "annotations.csv", out / "images").rows) == 1
+
+
+def test_a_download_without_a_ledger_resumes(squidle, image_host, pull, out):
+    squidle.annotate(squidle.add_media("F1"))
+    pull()
+    shutil.rmtree(out / ".mmhandfish")
+    pull()
+    assert len(image_host.requests) == 1

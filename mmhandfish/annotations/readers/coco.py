@@ -48,7 +48,7 @@ def _read(part: Part) -> Reading:
         "coco",
         pd.DataFrame(rows),
         pd.DataFrame(frames.values()),
-        upright=False if "mmhandfish_format" in info else True if any(map(_is_cvats, annotations)) else None,
+        upright=_is_upright(info, annotations),
         finished=exhaustive,
         sampled=bool(info.pop("sample_points", not exhaustive)),
         classes=list(dict.fromkeys(category["label"] for category in categories.values() if category["label"])),
@@ -56,8 +56,12 @@ def _read(part: Part) -> Reading:
     )
 
 
-def _is_cvats(annotation: dict[str, Any]) -> bool:
-    return isinstance(annotation.get("attributes"), dict) and "occluded" in annotation["attributes"]
+def _is_upright(info: dict[str, Any], annotations: list[dict[str, Any]]) -> bool | None:
+    """Our own files are in stored pixels, and CVAT's, which say what is occluded, are upright."""
+    if "mmhandfish_format" in info or "mmhandfish" in str(info.get("description")):
+        return False
+    attributes = (annotation.get("attributes") for annotation in annotations)
+    return any(isinstance(each, dict) and "occluded" in each for each in attributes) or None
 
 
 def _category(category: dict[str, Any]) -> dict[str, Any]:
