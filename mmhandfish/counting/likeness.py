@@ -1,0 +1,84 @@
+"""How alike detections are: in look, shape and class, and in when they were seen."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+LANDMARKS = 160  # detections whose likeness to each other one stands for all likenesses
+TYPICAL = 4000  # of the best detections set the scale of looks, and give the landmarks
+LOOK, SHAPE, CLASS = 1.2, 0.6, 0.7  # lengths of the three parts of a description
+STRETCH = 6  # frames over which what is near fades by a factor of e
+NEIGHBOURS = 256
+ANY_NEIGHBOUR = 0.15  # the likeness of any two boxes in frames that follow each other
+
+
+class Neighbours(NamedTuple):
+    """The detections that a verdict on one of them bears on most."""
+
+    near: np.ndarray  # (k,) those elsewhere in its frame, or in the frames around it
+    likeness: np.ndarray  # (k,) from 0 to about 1
+    overlapping: np.ndarray  # (j,) those that overlap it in its own frame
+    iou: np.ndarray  # (j,)
+    cover: np.ndarray  # (j,) the share of the smaller box that the other covers
+
+
+class Likeness:
+    """n detections, in the order of their frames. The arguments are as for `Ordering`.
+
+    The likeness of two is exp(-d²), where d is the distance between their descriptions.
+    """
+
+    def __init__(
+        self, frame: np.ndarray, boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, looks: np.ndarray | None
+    ) -> None:
+        self.frame, self.boxes, self.known = frame, boxes, dict[int, Neighbours]()
+        best = np.argsort(-scores, kind="stable")[:TYPICAL]
+        self.looks = np.zeros((len(frame), 0), np.float32) if looks is None else _standardised(looks, best)
+        shapes = np.log((boxes[:, 2:] - boxes[:, :2]).clip(1))
+        classes = labels[:, None] == np.unique(labels)
+        self.descriptions = np.hstack([LOOK * self.looks, SHAPE * shapes, CLASS * classes], dtype=np.float32)
+
+        # Nyström's method, with most landmarks among the highest scores.
+        landmarks = best[np.unique((np.linspace(0, 1, LANDMARKS, endpoint=False) ** 1.5 * len(best)).astype(int))]
+        to_landmarks = _gaussian(self.descriptions, self.descriptions[landmarks])
+        variances, axes = np.linalg.eigh(to_landmarks[landmarks])
+        # (n, LANDMARKS): the product of two rows is about their likeness.
+        self.features = to_landmarks @ (axes / np.sqrt(variances.clip(1e-2)))
+
+    def neighbours(self, index: int) -> Neighbours:
+        if index not in self.known:
+            near = np.arange(*np.searchsorted(self.frame, self.frame[index] + 3 * STRETCH * np.array([-1, 1]) + [0, 1]))
+            steps = np.abs(self.frame[near] - self.frame[index])
+            alike = _gaussian(self.descriptions[near], self.descriptions[[index]])[:, 0]
+            likeness = np.exp(-steps / STRETCH) * (ANY_NEIGHBOUR + alike)
+
+            beside = near[steps == 0]
+            box, others = self.boxes[index], self.boxes[beside]
+            shared = (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(0).prod(axis=1)
+            area, areas = (box[2:] - box[:2]).prod().clip(1e-6), (others[:, 2:] - others[:, :2]).prod(axis=1).clip(1e-6)
+            iou, cover = shared / (area + areas - shared), shared / np.minimum(area, areas)
+            same = (iou > 0.1) | (beside == index)
+            likeness[beside[same] - near[0]] = 0
+            most = np.argsort(-likeness)[:NEIGHBOURS]
+            self.known[index] = Neighbours(near[most], likeness[most], beside[same], iou[same], cover[same])
+        return self.known[index]
+
+
+def _standardised(looks: np.ndarray, typical: np.ndarray) -> np.ndarray:
+    """Looks of length 1 around the mean of the `typical` ones, partly whitened. A missing one is 0."""
+    looks = np.asarray(looks, np.float32)
+    sample = looks[typical][np.isfinite(looks[typical]).all(axis=1)]
+    if len(sample) < 2:
+        return np.zeros((len(looks), 0), np.float32)
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(sample.T, dtype=np.float32)))
+    looks = (looks - sample.mean(axis=0)) @ (axes * variances.clip(1e-9 + variances[-1] / 1e4) ** -0.25)
+    looks[~np.isfinite(looks).all(axis=1)] = 0
+    return looks / np.linalg.norm(looks, axis=1, keepdims=True).clip(1e-9)
+
+
+def _gaussian(these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    """exp(-d²) for each pair of rows."""
+    exponents = these @ (2 * those.T)
+    exponents -= (these**2).sum(axis=1, keepdims=True)
+    exponents -= (those**2).sum(axis=1)
+    return np.exp(exponents, out=exponents)
