@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 EVEN_SHARE = 0.5  # of each draw's chance, spread evenly so that animals without a box are counted too
+COMPANY, STRETCH = 0.5, 2  # animals expected near each one found, and within about how many frames of it
 
 
 class Draw(NamedTuple):
@@ -35,7 +37,7 @@ def draw_frames(
         closed: (m,) whether a frame was searched or drawn before.
     """
     random = np.random.default_rng(seed)
-    promise = np.sqrt(expected) + 1e-9
+    promise = expected + COMPANY * gaussian_filter1d(found.astype(float), STRETCH) + 1e-12
     left, draws = np.flatnonzero(~closed), []
     for _ in range(min(count, len(left))):
         chances = EVEN_SHARE / len(left) + (1 - EVEN_SHARE) * promise[left] / promise[left].sum()
