@@ -17,6 +17,7 @@ import pandas as pd
 from mmhandfish import __version__
 from mmhandfish.annotations.groups import frame_groups
 from mmhandfish.annotations.tables import without_formulas
+from mmhandfish.annotations.times import iso_times, unix_seconds
 from mmhandfish.records.export import Export, Files, NotPossible, Options
 from mmhandfish.records.taxa import read_taxa, start_taxa
 from mmhandfish.results.findings import Findings, counted
@@ -112,16 +113,23 @@ def _frame_events(scan: Scan, frames: pd.DataFrame, options: Options) -> pd.Data
             "eventID": [_identifier("frame", *both) for both in zip(contents, copies, strict=True)],
             "parentEventID": dives[frames.index].map(parents),
             "samplingProtocol": np.where(frames["searched"], SEARCHED, CHECKED),
-            "eventDate": _dates(frames, options),
+            "eventDate": _dates(scan, frames, options),
             "dive": dives[frames.index],
         }
     ).join(_places(frames, options))
     return events.assign(fieldNumber=frames.index) if options.exact_positions else events
 
 
-def _dates(frames: pd.DataFrame, options: Options) -> pd.Series:
+def _dates(scan: Scan, frames: pd.DataFrame, options: Options) -> pd.Series:
+    """Each frame's day in ISO 8601, with its time if positions are exact. A table's times are as typed."""
+    times = scan.frames["time"].dropna()
+    typed = times[~times.str.match(r"\d{4}-\d\d-\d\d")]
+    try:
+        times[typed.index] = iso_times(unix_seconds(typed, scan.source).to_numpy()).str.removesuffix("Z").to_numpy()
+    except InputError as error:
+        raise NotPossible(f"{error} in --positions, and scan again") from None
     pattern = r"^(\d{4}-\d\d-\d\d(?:T\S+)?)" if options.exact_positions else r"^(\d{4}-\d\d-\d\d)"
-    dates = frames["time"].str.replace(" ", "T", n=1).str.extract(pattern)[0]
+    dates = times.reindex(frames.index).str.replace(" ", "T", n=1).str.extract(pattern)[0]
     if options.date:
         try:
             dates = dates.fillna(datetime.date.fromisoformat(options.date).isoformat())

@@ -3,9 +3,11 @@
 import math
 from functools import partial
 from itertools import cycle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
@@ -29,7 +31,12 @@ def map_figure(export: Export) -> Files:
         raise NotPossible("the frames have no position. Scan again with --positions; no frame is scanned twice")
 
     figure = draw_map(export.findings, export.options.exact_positions)
-    return {name: partial(figure.savefig, dpi=300, bbox_inches="tight") for name in ("map.png", "map.pdf")}
+    return {name: partial(_save, figure) for name in ("map.png", "map.pdf")}
+
+
+def _save(figure: Figure, path: Path) -> None:
+    with rc_context({"pdf.fonttype": 42}):  # journals refuse the default, Type 3
+        figure.savefig(path, dpi=300, bbox_inches="tight")
 
 
 def draw_map(findings: Findings, exact: bool) -> Figure:
@@ -48,9 +55,9 @@ def draw_map(findings: Findings, exact: bool) -> Figure:
         handles = _draw_points(axes, frames, sightings)
     else:
         side = max(MIN_SQUARE, math.ceil(extent / SQUARES / MIN_SQUARE) * MIN_SQUARE)
-        handles = _draw_squares(axes, frames, sightings, side)
-        low, high = (low // side) * side, (high // side + 1) * side
-        extent = (high - low).max()
+        sides = ((high - low) // side + 1) * side  # of the grid, which is centred on the survey
+        low, high, extent = (low + high - sides) / 2, (low + high + sides) / 2, sides.max()
+        handles = _draw_squares(axes, frames, sightings, low, side)
     centre, half = (low + high) / 2, np.maximum(high - low, extent / 2) / 2 + 0.12 * extent
     axes.set(xlim=(centre[0] - half[0], centre[0] + half[0]), ylim=(centre[1] - half[1], centre[1] + half[1]))
     if exact:
@@ -78,7 +85,7 @@ def _styles(sightings: pd.DataFrame) -> dict[str, dict]:
     """How each class is drawn. Matplotlib would take dollars in its name for mathematics."""
     counts = sightings["label"].value_counts().sort_index()
     return {
-        label: {"color": colour, "marker": marker, "label": f" {label} (n = {count})".replace("$", r"\$"), "ls": ""}
+        label: {"color": colour, "marker": marker, "label": f"{label} (n = {count})".replace("$", r"\$"), "ls": ""}
         for (label, count), colour, marker in zip(counts.items(), cycle(COLOURS), cycle(MARKERS))
     }
 
@@ -94,9 +101,11 @@ def _draw_points(axes: Axes, frames: pd.DataFrame, sightings: pd.DataFrame) -> l
     return handles
 
 
-def _draw_squares(axes: Axes, frames: pd.DataFrame, sightings: pd.DataFrame, side: int) -> list:
+def _draw_squares(axes: Axes, frames: pd.DataFrame, sightings: pd.DataFrame, start: np.ndarray, side: int) -> list:
     def corners(table: pd.DataFrame) -> list[pd.Series]:
-        return [table["east"] // side * side, table["north"] // side * side]
+        return [
+            first + (table[axis] - first) // side * side for axis, first in zip(("east", "north"), start, strict=True)
+        ]
 
     squares = frames.groupby(corners(frames))[["empty", "confirmed"]].sum()
     empty = (squares["empty"] > 0) & (squares["confirmed"] == 0)

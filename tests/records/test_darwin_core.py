@@ -105,6 +105,12 @@ def test_the_date_line(findings, publish, tmp_path):
     assert [float(bound.text) for bound in bounds][:2] == [179.9, -179.9]
 
 
+@pytest.mark.parametrize("time", ["13/03/2024 10:15:00", "2024:03:13 10:15:00", "2024-03-13 10:15:00", "1710324900"])
+def test_times_as_typed(findings, publish, time):
+    findings.scan.frames.loc[:, "time"] = time
+    assert {row["event"]["eventDate"] for row in publish(findings, exact_positions=True)[1]} == {"2024-03-13T10:15:00"}
+
+
 def test_what_is_missing_is_asked_for(findings, publish, tmp_path):
     with pytest.raises(InputError, match=r"taxa\.csv has no scientificName for fish, ray, crab"):
         write_records(findings, tmp_path / "out", ["dwca"])

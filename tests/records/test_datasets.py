@@ -91,6 +91,10 @@ def test_a_copy_has_the_stored_pixels_and_no_position(findings, tmp_path):
     with Image.open(folder / "images/train/a.jpg.png") as copy:
         assert (copy.size, dict(copy.getexif())) == ((320, 240), {})
 
+    write_records(Findings(scan, findings.marks[:1].assign(image="a.jpg")), tmp_path, ["viame"])
+    assert ",a.jpg,0,180.0,10.0,220.0,50.5," in (tmp_path / "viame/stills.csv").read_text()  # upright, as in DIVE
+    assert boxes(load_annotations(tmp_path / "viame/stills.csv", tmp_path / "images")) == [BOXES[1]]
+
 
 def test_a_clicked_animal_gets_its_outlines_box(findings, tmp_path, monkeypatch):
     def convert(self, annotations, out):
@@ -136,7 +140,7 @@ def test_downloads(findings, tmp_path):
 
 def test_the_map_is_generalised_unless_asked(findings):
     axes = draw_map(findings, exact=True).axes[0]
-    marks = {line.get_label().strip(): line.get_xydata() for line in axes.lines}
+    marks = {line.get_label(): line.get_xydata() for line in axes.lines}
     assert marks["ray (n = 1)"] == pytest.approx(np.array([[0, -60]]), abs=0.1)
     assert marks["Searched in full, none found"] == pytest.approx(np.array([[0, -120]]), abs=0.2)
     assert "43.124°S" in [label.get_text() for label in axes.get_yticklabels()]
@@ -144,4 +148,5 @@ def test_the_map_is_generalised_unless_asked(findings):
     axes = draw_map(findings, exact=False).axes[0]
     assert axes.get_xlabel() == "Near 43.1°S, 148.0°E. Sightings are counted in squares of 100 m."
     assert len(axes.get_yticks()) == 0
-    assert [line.get_xydata().tolist() for line in axes.lines if "ray" in line.get_label()] == [[[50, -50]], []]
+    ray = next(line for line in axes.lines if "ray" in line.get_label())
+    assert ray.get_xydata() == pytest.approx(np.array([[0, -20]]), abs=0.2)  # the first of 3 squares over 240 m

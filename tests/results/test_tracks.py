@@ -134,9 +134,9 @@ def test_tracks_for_dive_and_through_fuse(tmp_path):
     metadata, rows = viame(tmp_path / "one/detections.viame.csv")
     assert metadata == [["# metadata", "fps: 4"]]
     assert [row[:4] + row[7:] for row in rows] == [
-        ["1", "a.mp4", "0", "188.0", "0.594", "-1", "fish", "0.596"],
-        ["1", "a.mp4", "2", "158.0", "0.595", "-1", "fish", "0.596"],
-        ["1", "a.mp4", "4", "128.0", "0.596", "-1", "fish", "0.596"],
+        ["1", "a.mp4#t=0.000", "0", "188.0", "0.594", "-1", "fish", "0.596"],
+        ["1", "a.mp4#t=0.500", "2", "158.0", "0.595", "-1", "fish", "0.596"],
+        ["1", "a.mp4#t=1.000", "4", "128.0", "0.596", "-1", "fish", "0.596"],
     ]
 
     save(tmp_path / "images/b.png", seafloor(1))
