@@ -1,73 +1,87 @@
-"""From a path to a review, and from a review to its page."""
+"""Serve a review until the user stops it."""
 
-from pathlib import Path
+import threading
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING
 
 from fastapi import FastAPI
 
-from mmhandfish.labelling.converter import DEFAULT_MODEL
-from mmhandfish.results.folder import DETECTIONS
-from mmhandfish.review.conversion_app import conversion_app
-from mmhandfish.review.conversions import ConversionReview
-from mmhandfish.review.exports import write_exports
-from mmhandfish.review.scan_app import scan_app
+from mmhandfish.review.api import review_app
+from mmhandfish.review.api.session import Session
+from mmhandfish.review.editing import Review
+from mmhandfish.review.files import FileReview
 from mmhandfish.review.scans import ScanReview
-from mmhandfish.review.server import address, listen, serve
+from mmhandfish.review.server import address, http_server, listen, opened_in_browser
 from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.files import read_json
+from mmhandfish.utils.images import frame_exists
 from mmhandfish.utils.progress import say
+from mmhandfish.utils.sensor import demosaicing
 
 if TYPE_CHECKING:
     from mmhandfish.labelling.backends import Backend
 
-Review = ScanReview | ConversionReview
+QUIET = 5  # s without a decision, after which a scan's exports and report are brought up to date
 
 
-def open_review(path: Path, images: Path | None = None) -> Review:
-    """A results folder or a COCO file with scores is a scan, and any other COCO file a conversion."""
-    if not path.exists() or (path.is_dir() and not (path / DETECTIONS).is_file()):
-        raise InputError(f"{path}: neither the folder from `scan` nor the COCO file from `convert`")
-    if path.is_dir() or path.name == DETECTIONS:
-        return ScanReview(path, images)
-    match read_json(path):
-        case {"info": {"conversion": _}}:
-            return ConversionReview(path, images)
-        case {"annotations": [{"score": _}, *_]}:
-            return ScanReview(path, images)
-    return ConversionReview(path, images)
-
-
-def review_app(review: Review, model: str | None = None, squidle_host: str | None = None) -> FastAPI:
-    """The page and its requests. `model` outlines a conversion's clicks, and is loaded when it is first needed."""
+def page_app(session: Session, model: str | None = None, squidle_host: str | None = None) -> FastAPI:
+    """The page of a review whose frames are at hand. `model` outlines clicks; by default, a conversion's own."""
+    review = session.review
     if review.images is None:
         raise InputError(f"{review.path}: it does not say where its images are; give their folder with --images")
-    if review.names and not any((review.images / name).is_file() for name in review.names):
+    if review.names and not any(frame_exists(review.images / name) for name in review.names):
         raise InputError(
             f"{review.path}: {review.names[0]} is not under {review.images}; give the folder with --images"
         )
-    if isinstance(review, ScanReview):
-        return scan_app(review, squidle_host)
-    name = model or str(review.info.get("model") or DEFAULT_MODEL)
 
     def load_model() -> "Backend":
         from mmhandfish.labelling.backends import load_backend
+        from mmhandfish.labelling.converter import DEFAULT_MODEL
 
-        return load_backend(name)
+        own = review.info.get("model") if isinstance(review, FileReview) else None
+        return load_backend(model or str(own or DEFAULT_MODEL))
 
-    return conversion_app(review, load_model)
-
-
-def export(review: Review) -> None:
-    if not isinstance(review, ScanReview):
-        raise InputError(f"{review.path}: only a scan has exports; a conversion's decisions are in the file itself")
-    say(f"Confirmed: {len(review.animals()):,}. Wrote {', '.join(map(str, write_exports(review)))}")
+    if isinstance(review, ScanReview):
+        review.describes = False
+    return review_app(session, load_model, squidle_host)
 
 
-def run_review(review: Review, app: FastAPI, port: int | None = None, browser: bool = True) -> None:
-    """Print the page's address and serve it until Ctrl+C. Then write a scan's exports."""
-    with listen(port) as listener:
+def say_set_aside(review: Review) -> None:
+    if pictures := {subject[:2] for subject in review.set_aside}:
+        say(
+            f"{review.decisions.path}: its decisions on {len(pictures):,} pictures, such as {min(pictures)[0]}, do not "
+            "count, since those are not among these frames. They are kept, and count again when the pictures return."
+        )
+
+
+def run_review(session: Session, app: FastAPI, port: int | None = None, browser: bool = True) -> None:
+    """Print the page's address and serve it until Ctrl+C. A scan's exports follow its review, and are written last."""
+    review, stopped = session.review, threading.Event()
+    is_scan = isinstance(review, ScanReview)
+    bayer = review.scan.info.get("bayer") if isinstance(review, ScanReview) else None
+    with listen(port) as listener, demosaicing(bayer):
+        url = address(app, listener)
         say(f"Reviewing {review.path}. Each decision is saved as you make it; press Ctrl+C to stop.")
-        print(address(listener), flush=True)
-        serve(app, listener, browser)
-    if isinstance(review, ScanReview) and review.decisions.revision():
-        export(review)
+        session.background.resume()
+        print(url, flush=True)
+        if is_scan:
+            threading.Thread(target=_keep_exporting, args=(session, stopped), daemon=True).start()
+        try:
+            with opened_in_browser(url) if browser else nullcontext(), suppress(KeyboardInterrupt):
+                http_server(app).run([listener])
+        finally:
+            stopped.set()
+            session.background.stop()
+        if is_scan and review.revision:
+            session.reload()
+            say(session.export())
+
+
+def _keep_exporting(session: Session, stopped: threading.Event) -> None:
+    seen = None
+    while not stopped.wait(QUIET):
+        quiet, seen = seen == session.review.revision, session.review.revision
+        if quiet and seen != session.exported and not session.review.outdated():
+            try:
+                session.export()
+            except (InputError, OSError) as error:
+                session.export_problem = str(error)

@@ -1,71 +1,78 @@
-"""Segment Anything for a reviewer: other outlines for a point, and a new outline for each click."""
+"""Segment Anything for a reviewer: outlines for a first click, and a new outline for each further one."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mmhandfish.labelling.candidates import OCTAVE, Question, window_of, zooms
-from mmhandfish.labelling.outlines import Outline, box_ious
-from mmhandfish.labelling.views import SIZE, View, Window
+from mmhandfish.labelling.outlines import Outline
+from mmhandfish.labelling.views import View, Window
+from mmhandfish.review.pending import outline_click
 from mmhandfish.review.pictures import Pictures
 
 if TYPE_CHECKING:
     from mmhandfish.labelling.backends import Backend
 
-CLICK_SIZE = 640  # px of model input for clicks: about what the screen shows
-MOST_CANDIDATES = 9
-ALIKE = 0.85  # box IoU
+CLICK_SIZE = 448  # px of model input
+CONTEXT = 2.5  # a view's side over that of the mark and its clicks
+SMALLEST_VIEW = 96  # px
+WIDENINGS = 3
 Points = Sequence[Sequence[float]]
 
 
 class Prompter:
-    """The model is loaded when it is first needed, and the last few embeddings are kept."""
+    """The model is loaded when it is first needed, and the last few embeddings are kept.
+
+    What the model is shown depends on the animal and the clicks, and never on how far the page is zoomed in.
+    """
 
     def __init__(self, load: Callable[[], "Backend"], pictures: Pictures) -> None:
-        self.backend, self.pictures = cache(load), pictures
-        self._view = lru_cache(24)(self._embed)
+        self._backend, self._pictures = cache(load), pictures
+        self._views: deque[tuple[str, Window, View]] = deque(maxlen=16)
         self._model = threading.Lock()
 
-    def _embed(self, frame: int, window: Window, size: int) -> View:
-        return View(self.backend(), self.pictures.read(frame, ""), window, size)
+    def _view(self, image: str, points: np.ndarray, context: float) -> View:
+        """A view around (n, 2) points: one that is embedded already, if that holds them and is about as close."""
+        picture, low, high = self._pictures.read(image), points.min(0), points.max(0)
+        wanted = Window.around(
+            (low + high) / 2, max((high - low).max() * context, SMALLEST_VIEW), *picture.shape[1::-1]
+        )
+        for name, (x, y, width, height), view in self._views:
+            holds = (low >= (x, y)).all() and (high <= (x + width, y + height)).all()
+            if name == image and holds and 0.6 <= max(width, height) / max(wanted[2:]) <= 1.7:
+                return view
+        self._views.appendleft((image, wanted, View(self._backend(), picture, wanted, CLICK_SIZE)))
+        return self._views[0][2]
 
-    def prepare(self, frame: int, window: Window) -> None:
-        """Embed ahead of the first click."""
+    def prepare(self, image: str | None = None, near: Points = ()) -> None:
+        """Load the model, and embed the view around the corners `near`, ahead of the first click."""
         with self._model:
-            self._view(frame, window, CLICK_SIZE)
+            self._backend()
+            if image:
+                self._view(image, np.array(near), CONTEXT)
+
+    def candidates(self, image: str, point: Sequence[float], side: float | None) -> list[Outline]:
+        """Distinct outlines for a lone click, best first. `side` is the usual size of such animals, in px."""
+        with self._model:
+            return outline_click(self._backend(), self._pictures.read(image), point, side)
 
     def outline(
-        self, frame: int, window: Window, positive: Points, negative: Points, box: Sequence[float] | None, near: Points
+        self, image: str, positive: Points, negative: Points, box: Sequence[float] | None, near: Points
     ) -> Outline | None:
         """For x, y clicks on and off the animal and an x1, y1, x2, y2 box. None if the model sees nothing.
 
-        Clicks on a camouflaged animal often select all the seafloor in view. They are then tried again inside the box
-        around them and `near`, the corners of the outline that they correct.
+        An outline that the view cuts is tried in a wider one. Clicks on a camouflaged animal often select all the
+        seafloor; they are then tried inside the box around them and `near`, the corners of the mark that they correct.
         """
+        animal = np.array([*positive, *(near if box is None else np.reshape(box, (2, 2)))])
+        points = np.array([*animal, *negative])
         with self._model:
-            view = self._view(frame, window, CLICK_SIZE)
-            outlines = view.prompt(positive, negative, box)
-            if box is None and all(outline.spills for outline in outlines):
-                points = np.array([*positive, *near])
-                outlines = view.prompt(positive, negative, [*points.min(0), *points.max(0)])
-        return max(outlines, key=lambda outline: (not outline.spills, outline.score), default=None)
-
-    def candidates(self, frame: int, point: tuple[float, float]) -> list[Outline]:
-        """The most confident distinct outlines for a lone click, over all zooms, from small to large."""
-        width, height = self.pictures.read(frame, "").shape[1::-1]
-        levels = zooms(width, height)[:: OCTAVE - 1]
-        with self._model:
-            if not self.backend().resizable:  # every zoom would cost as much as the whole image
-                levels = levels[len(levels) // 2 :][:1]
-        found = []
-        for level in levels:
-            with self._model:  # given up between zooms, so that a click need not wait for them all
-                found += self._view(frame, window_of(Question(point, level), width, height), SIZE).prompt([point])
-        distinct: list[Outline] = []
-        for outline in sorted(found, key=lambda outline: -outline.score):
-            if not outline.spills and all(box_ious(outline.box, other.box) < ALIKE for other in distinct):
-                distinct.append(outline)
-        return sorted(distinct[:MOST_CANDIDATES], key=lambda outline: (outline.box[2:] - outline.box[:2]).prod())
+            for widening in range(WIDENINGS if box is None else 1):
+                outlines = self._view(image, points, CONTEXT * 2**widening).prompt(positive, negative, box)
+                if whole := [outline for outline in outlines if box or not outline.spills]:
+                    return max(whole, key=lambda outline: outline.score)
+            boxed = self._view(image, points, CONTEXT).prompt(positive, negative, [*animal.min(0), *animal.max(0)])
+            return next(iter(boxed), None)

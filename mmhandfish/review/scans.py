@@ -1,222 +1,230 @@
-"""Decisions about a scan's detections."""
+"""The review of a scan: its ranking, its sightings, and the frames drawn for a count."""
 
-import json
-from bisect import bisect_left
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from secrets import token_hex
 
 import numpy as np
+import pandas as pd
 
-from mmhandfish.labelling.outlines import box_ious
-from mmhandfish.results.folder import DETECTIONS
-from mmhandfish.review.decisions import Decisions
-from mmhandfish.review.pictures import path_under
-from mmhandfish.review.ranking import load_ranking
+from mmhandfish.annotations import BOX
+from mmhandfish.counting import Draw, Tally, draw_frames
+from mmhandfish.results.findings import Findings
+from mmhandfish.results.folder import store_looks
+from mmhandfish.results.reading import load_scan
+from mmhandfish.results.sightings import group_sightings
+from mmhandfish.review import migration
+from mmhandfish.review.decisions import NOBODY, Decisions
+from mmhandfish.review.editing import DRAW, PYTHON, Review
+from mmhandfish.review.frames import Frames
+from mmhandfish.review.marks import Mark, distinct
+from mmhandfish.review.queue import Queue
 from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.images import image_size
-
-Verdict = Literal["yes", "no", "unsure"]
-SAME_ANIMAL = 0.5  # IoU
-
-
-class Mark(NamedTuple):
-    """A detection, or an animal that the reviewer added."""
-
-    image: str
-    label: str
-    place: tuple[float, ...]  # x1, y1, x2, y2 of a box, or x, y of a bare point
-    score: float | None = None  # None for an added animal
-    verdict: Verdict | None = None
-    rank: int | None = None  # from 0, where it is known
-
-    @property
-    def key(self) -> str:
-        """What a decision is stored under. A new scan changes ids and ranks, and leaves this as it was."""
-        return json.dumps([self.image, self.label, *self.place])
-
-    @property
-    def point(self) -> tuple[float, float]:
-        """x, y of the centre."""
-        return round((self.place[0] + self.place[-2]) / 2, 2), round((self.place[1] + self.place[-1]) / 2, 2)
+from mmhandfish.utils.files import fingerprint, stamp
+from mmhandfish.utils.names import frame_order
+from mmhandfish.utils.progress import say
+from mmhandfish.utils.sensor import demosaicing
 
 
-class ScanReview:
+class ScanReview(Review):
     """The review of a results folder, or of any COCO file with scores. It needs no server.
 
     Example:
-        review = ScanReview(Path("results"))
-        for mark in review.ranked(0, 200):
+        review = ScanReview("results")
+        for mark in review.upcoming(24):
             review.decide([mark], "yes" if is_animal(mark.image, mark.place) else "no")
-        review.add("dive1/0042.jpg", "handfish", (812, 430))
+        [image] = review.sample(1)
+        review.add(image, "handfish", (812, 430))
+        review.finish(image)
     """
 
-    def __init__(self, scan: Path, images: Path | None = None) -> None:
+    queue: Queue
+
+    def __init__(self, scan: str | Path, images: str | Path | None = None, *, reviewer: str | None = None) -> None:
         """`images` replaces the folder that the scan names, for a survey that has moved."""
-        self.path = scan / DETECTIONS if scan.is_dir() else scan
-        self.ranking = load_ranking(self.path)
-        self.images = images or (Path(self.ranking.images) if self.ranking.images else None)
-        self.classes, self.names = self.ranking.classes, self.ranking.names
-        self.decisions = Decisions(self.beside("review.sqlite"))
-        self._check_same_survey()
+        self.path, self._images = Path(scan), Path(images) if images else None
+        self.describes = True  # whether `upcoming` waits for the descriptions that an older scan lacks
+        self._load()
+        super().__init__(Decisions(self.scan.beside("review.sqlite"), migration.scan_upgrade()), reviewer)
+        self._catch_up()
 
-    def beside(self, name: str) -> Path:
-        """Where a file of this review goes."""
-        return self.path.with_name(name if self.path.name == DETECTIONS else f"{self.path.stem}.{name}")
+    def _load(self) -> None:
+        self.scan = load_scan(self.path, cache=True)
+        self.path, self.scan.images = self.scan.source, self._images or self.scan.images
+        self.stamp = stamp(self.path)
+        self.frames = Frames(self.scan.images, self.scan.frames.loc[sorted(self.scan.frames.index, key=frame_order)])
+        self.queue = Queue(self.scan, self.frames)
 
-    @cached_property
-    def numbers(self) -> dict[str, int]:
-        """Each frame's place in `names`."""
-        return {name: number for number, name in enumerate(self.names)}
+    def _catch_up(self) -> None:
+        self.sync()
+        if recognised := migration.recognise_by_size(self.set_aside, self.frames, self.queue):
+            self.decisions.rename(recognised)
+            self._forget()
+            self.sync()
 
-    def frame(self, image: str) -> dict[str, Any]:
-        """`width`, `height`, `lat` and `lon`, which is None where unknown."""
-        if image not in self.numbers:
-            raise InputError(f"{self.path}: no frame {image}")
-        width, height, lat, lon = self.ranking.frames[self.numbers[image]].tolist()
-        if np.isnan(width + height):
-            width, height = image_size(path_under(self.images, image))
-        lat, lon = (None, None) if np.isnan(lat + lon) else (lat, lon)
-        return {"width": int(width), "height": int(height), "lat": lat, "lon": lon}
+    def outdated(self) -> bool:
+        return self.stamp != stamp(self.path)
 
-    def ranks(self, label: str | None = None) -> Sequence[int] | np.ndarray:
-        """Of all detections, or of one class."""
-        if label is None:
-            return range(len(self.ranking.scores))
-        return np.flatnonzero(self.ranking.labels == self._class_number(label))
+    def reload(self) -> None:
+        with self.lock:
+            self._load()
+            self._forget()
+            self._catch_up()
+
+    def _given_classes(self) -> Sequence[str]:
+        return self.scan.classes
+
+    def _detects(self, label: str) -> bool:
+        return label in self.scan.classes
 
     def ranked(self, start: int, count: int, label: str | None = None) -> list[Mark]:
-        """`count` detections, from the one at `start`. The best is at 0."""
-        return self.at(self.ranks(label)[start : start + count])
+        """`count` detections by falling score, from the one at `start`. The best is at 0."""
+        if label is not None:
+            self._check_class(label)
+        return self.at(self.queue.ranks(label)[start : start + count])
 
-    def at(self, ranks: Iterable[int]) -> list[Mark]:
-        """The detections that have these ranks."""
-        found, stored, marks = self.ranking, self.decisions.current(), []
-        for rank in ranks:
-            image, label = self.names[found.frame[rank]], self.classes[found.labels[rank]]
-            mark = Mark(image, label, tuple(found.boxes[rank].tolist()), float(found.scores[rank]), None, int(rank))
-            marks.append(mark._replace(verdict=stored.get(mark.key, {}).get("verdict")))
-        return marks
+    def upcoming(self, count: int, label: str | None = None, without: Sequence[int] = ()) -> list[Mark]:
+        if self.describes and self.counts():
+            self.describes = False
+            try:
+                self.describe()
+            except InputError as error:
+                say(f"{self.path}: the detections stay in the order of their scores: {error}")
+        return super().upcoming(count, label, without)
 
-    def first_open(self, label: str | None = None) -> int:
-        """The place in `ranked` of the best detection without a verdict, or of the last one if all have one."""
-        ranks, step = self.ranks(label), 256
-        for start in range(0, len(ranks), step):
-            for place, mark in enumerate(self.at(ranks[start : start + step]), start):
-                if not mark.verdict:
-                    return place
-        return max(len(ranks) - 1, 0)
+    def describe(self, device: str | None = None) -> None:
+        """Describe the look of the best detections, if the scan has not. Only then can verdicts reorder them."""
+        if self.scan.looks is None and len(self.queue):
+            from mmhandfish.runtimes.looks import MOST, describe
 
-    def place_of(self, mark: Mark, label: str | None = None) -> int | None:
-        """A detection's place in `ranked`; None if it is not there."""
-        ranks = [found.rank for found in self.in_frame(mark.image) if found.key == mark.key]
-        if not ranks or ranks[0] is None or label not in (None, mark.label):
-            return None
-        return bisect_left(self.ranks(label), ranks[0])
-
-    def _stored(self) -> Iterable[dict[str, Any]]:
-        """Decisions about frames that a later scan left out are kept, and count again when the frames return."""
-        return (value for value in self.decisions.current().values() if value["image"] in self.numbers)
-
-    def decided(self, verdict: Verdict | None = None) -> list[Mark]:
-        """What has this verdict, or any: added animals first, then by falling score."""
-        marks = [_mark(value) for value in self._stored() if verdict in (None, value["verdict"])]
-        return sorted(marks, key=lambda mark: -np.inf if mark.score is None else -mark.score)
-
-    def counts(self) -> Counter[str]:
-        return Counter(value["verdict"] for value in self._stored())
-
-    def in_frame(self, image: str) -> list[Mark]:
-        """A frame's detections by falling score, then its added animals and those decided in earlier scans."""
-        found = self.at(np.flatnonzero(self.ranking.frame == self.numbers[image]))
-        keys = {mark.key for mark in found}
-        stored = (_mark(value) for value in self._stored() if value["image"] == image)
-        return found + [mark for mark in stored if mark.key not in keys]
+            if self.images is None:
+                raise InputError("the folder of images is not known; give it with --images")
+            rows, names = self.queue.rows[self.queue.queued][:MOST], self.scan.frames.index.tolist()
+            with demosaicing(self.scan.info.get("bayer")):
+                described = describe(self.images, names, self.scan.frame[rows], self.scan.boxes[rows], device)
+            looks = np.full((len(self.scan.scores), described.shape[1]), np.nan, np.float16)
+            looks[rows] = described
+            store_looks(self.scan, looks)
+        self.queue.look_again()
 
     def animals(self) -> list[Mark]:
-        """Those confirmed or added. Of several boxes on one animal, only the first counts."""
-        frames: dict[tuple[str, str], list[tuple[float, ...]]] = {}
-        animals = []
-        for mark in self.decided("yes"):
-            if len(mark.place) == 4:
-                boxes = frames.setdefault((mark.image, mark.label), [])
-                if boxes and box_ious(np.array(mark.place), np.array(boxes)).max() > SAME_ANIMAL:
-                    continue
-                boxes.append(mark.place)
-            animals.append(mark)
-        return animals
+        """One mark for each confirmed or added animal in each frame, in the order of `decided`."""
+        return _each_once(self.decided("yes"))
 
-    def decide(self, marks: Iterable[Mark], verdict: Verdict, *, tab: str = "python", overrule: bool = True) -> int:
-        """Store one verdict for all `marks`, as one step, and return how many got it.
+    def unsure(self) -> list[Mark]:
+        """As `animals`, for the verdict "unsure"."""
+        return _each_once(self.decided("unsure"))
 
-        Without `overrule`, those that already have a verdict keep it.
+    def sightings(self, marks: Sequence[Mark] | None = None) -> list[list[Mark]]:
+        """The marks, by default `animals`, grouped by individual: by tracks, by the pictures and by the reviewer.
+
+        This reads frames, so it is never done while the review is locked.
         """
-        if verdict not in ("yes", "no", "unsure"):
-            raise InputError(f"unknown verdict {verdict!r}: choose yes, no or unsure")
-        with self.decisions.lock:
-            taken = {} if overrule else self.decisions.current()
-            values = {
-                mark.key: {**mark._asdict(), "verdict": verdict, "rank": None, "file": self._file(mark.image)}
-                for mark in marks
-                if mark.key not in taken
-            }
-            self.decisions.record(values, tab)
-        return len(values)
+        marks = self.animals() if marks is None else marks
+        together = pd.factorize(pd.array([mark.track or None for mark in marks], object))[0] + 1
+        seen = group_sightings(self.scan, _table(marks).assign(sighting=together)).tolist() if marks else []
+        # A mark that the reviewer has not placed goes with the first of its group that they have.
+        placed = {number: mark.sighting for mark, number in zip(marks[::-1], seen[::-1], strict=True) if mark.sighting}
+        groups = defaultdict(list)
+        for mark, number in zip(marks, seen, strict=True):
+            groups[mark.sighting or placed.get(number, number), mark.label].append(mark)
+        return list(groups.values())
 
-    def add(self, image: str, label: str, place: Sequence[float], *, tab: str = "python") -> Mark:
-        """Confirm an animal that the scan missed, at x, y or in the box x1, y1, x2, y2."""
-        self._class_number(label)
-        frame = self.frame(image)
-        mark = Mark(image, label, checked_place(place, frame["width"], frame["height"]), None, "yes")
-        self.decide([mark], "yes", tab=tab)
-        return mark
+    def _sighting_of(self, mark: Mark, sightings: Sequence[list[Mark]]) -> list[Mark]:
+        for group in sightings:
+            if any(member.key == mark.key for member in group):
+                return sorted(group, key=lambda member: self.frames.number(member.image))
+        raise InputError("only confirmed animals can be joined or split")
 
-    def undo(self, *, tab: str = "python") -> list[Mark]:
-        """Take back the tab's last `decide` or `add`, and return its marks."""
-        return [_mark(value) for value in self.decisions.undo(tab).values() if value["image"] in self.numbers]
+    def join(self, one: Mark, other: Mark, *, tab: str = PYTHON) -> None:
+        """Make one sighting of the two that these confirmed marks are in."""
+        sightings = self.sightings()
+        first, second = self._sighting_of(one, sightings), self._sighting_of(other, sightings)
+        if first[0].label != second[0].label:
+            raise InputError(f"one is {first[0].label} and the other {second[0].label}; give them one class first")
+        if first != second and {mark.image for mark in first} & {mark.image for mark in second}:
+            raise InputError("both show in one frame, so they are two animals. If not, delete one of the marks")
+        self._group([first + second], tab)
 
-    def find(self, reference: int | str) -> Mark:
-        """A detection by its rank, or anything that has a verdict by its key."""
-        if isinstance(reference, int) and reference in self.ranks():
-            return self.at([reference])[0]
-        if isinstance(reference, str) and (value := self.decisions.current().get(reference)):
-            return _mark(value)
-        raise InputError(f"{self.path}: no detection {reference}")
+    def split(self, mark: Mark, *, tab: str = PYTHON) -> None:
+        """Take a confirmed mark out of its sighting. Of a track, the boxes that follow it go with it."""
+        members = self._sighting_of(mark, self.sightings())
+        if len(members) == 1:
+            raise InputError("this sighting has only one frame")
+        later = members[[member.key for member in members].index(mark.key) :]
+        parted = [later[0], *(member for member in later[1:] if mark.track and member.track == mark.track)]
+        parted = parted[:1] if len(parted) == len(members) else parted
+        self._group([parted, [member for member in members if member not in parted]], tab)
 
-    def _class_number(self, label: str) -> int:
-        if label not in self.classes:
-            raise InputError(f"{self.path}: no class '{label}'. The classes are: {', '.join(self.classes)}")
-        return self.classes.index(label)
+    def _group(self, sightings: Sequence[Sequence[Mark]], tab: str) -> None:
+        with self.current():
+            named = [(token_hex(6), marks) for marks in sightings]
+            self._record([replace(self.latest(m), sighting=name) for name, marks in named for m in marks], tab)
 
-    def _file(self, image: str) -> tuple[str, int | None]:
-        """The scanned folder and the frame's size in bytes, which tell one survey's 0001.jpg from another's."""
-        try:
-            return self.ranking.images, path_under(self.images, image).stat().st_size
-        except (InputError, OSError):
-            return self.ranking.images, None
+    def draws(self) -> list[Draw]:
+        """`drawn`, with each frame's chance."""
+        with self.current():
+            return [Draw(**self._facts[DRAW][image].value | {"image": image}) for image in self.drawn()]
 
-    def _check_same_survey(self) -> None:
-        for value in self._stored():
-            folder, size = value["file"]
-            if folder != self.ranking.images and size and self._file(value["image"])[1] not in (size, None):
-                raise InputError(
-                    f"{self.decisions.path}: it is about the images in {folder}, and {value['image']} in "
-                    f"{self.images} is another picture. Move the file away to review this scan"
-                )
+    def sample(self, count: int = 1) -> list[str]:
+        """The names of the next frames to search in full, drawn at random. A frame is offered until it is finished."""
+        with self.current():
+            drawn = self.drawn()
+            waiting = [image for image in drawn if not self.is_finished(image)]
+            if len(waiting) < count:
+                closed = self.queue.searched.copy()
+                closed[[self.frames.number(image) for image in drawn]] = True
+                numbers = np.array([self.frames.number(mark.image) for mark in self.animals()], int)
+                found = np.bincount(numbers, minlength=len(self.names))
+                new = draw_frames(self.names, self.queue.expected(), found, closed, count - len(waiting))
+                self._record([], NOBODY, {self._subject(draw.image, DRAW): draw._asdict() for draw in new})
+                waiting += [draw.image for draw in new]
+            return waiting[: max(count, 0)]
+
+    def tally(self) -> Tally:
+        """What `count_animals` needs."""
+        with self.current():
+            animals, unsure, draws, classes = self.animals(), self.unsure(), self.draws(), self.classes
+            frames = self.frames.table.assign(searched=self.queue.searched.copy())
+        doubts = [mark for mark in unsure if not mark.track] + [mark for mark in self.listed("unsure") if mark.track]
+        found = _numbered(self.sightings(animals))
+        return Tally(list(dict.fromkeys([*classes, *found["label"]])), frames, found, _table(doubts), draws)
+
+    def findings(self) -> Findings:
+        """All that was decided, for the exports and the report."""
+        with self.current():
+            animals, unsure, searched = self.animals(), self.unsure(), self.finished()
+            rejected = [mark for mark in self.decided("no") if mark.score is not None]
+        sightings = [*self.sightings(animals), *self.sightings(unsure)]
+        marks = [mark for group in sightings for mark in group] + rejected
+        table = _numbered(sightings, rejected).assign(
+            id=np.array([0 if mark.rank is None else self.queue.rows[mark.rank] + 1 for mark in marks], int),
+            key=[fingerprint([*self.frames.picture(mark.image), mark.item]) for mark in marks],
+        )
+        return Findings(self.scan, table, searched)
 
 
-def _mark(value: dict[str, Any]) -> Mark:
-    return Mark(value["image"], value["label"], tuple(value["place"]), value["score"], value["verdict"])
+def _each_once(marks: Sequence[Mark]) -> list[Mark]:
+    frames = defaultdict(list)
+    for mark in marks:
+        frames[mark.image].append(mark)
+    kept = {(mark.image, mark.item): mark for some in frames.values() for mark in distinct(some)}
+    return [kept[mark.image, mark.item] for mark in marks if (mark.image, mark.item) in kept]
 
 
-def checked_place(place: Sequence[float], width: int, height: int) -> tuple[float, ...]:
-    """x, y inside the image, or x1, y1, x2, y2 of the part of a box that is inside it."""
-    corners = np.array(place, float)
-    if corners.shape in ((2,), (4,)) and np.isfinite(corners).all():
-        corners = corners.reshape(-1, 2)
-        inside = np.sort(corners.clip(0, (width, height)), axis=0)
-        if (inside == corners).all() if len(corners) == 1 else (np.ptp(inside, axis=0) >= 1).all():
-            return tuple(inside.round(2).ravel().tolist())
-    raise InputError(f"{list(place)} is not a point or a box in an image of {width}×{height} px")
+def _table(marks: Sequence[Mark]) -> pd.DataFrame:
+    """A row for each mark. The box of a bare point, and the score of an added animal, are NaN."""
+    fields, numbers = ["image", "label", "verdict", "after_draws", "decided", "reviewer"], ["score", "x", "y", *BOX]
+    rows = [
+        (*(getattr(mark, name) for name in fields), mark.score, *mark.point, *(mark.box or [None] * 4))
+        for mark in marks
+    ]
+    return pd.DataFrame(rows, columns=[*fields, *numbers]).astype(dict.fromkeys(numbers, float))
+
+
+def _numbered(sightings: Sequence[Sequence[Mark]], others: Sequence[Mark] = ()) -> pd.DataFrame:
+    """`_table` with `sighting`, which counts from 1, and is 0 for the `others`."""
+    numbers = [number for number, group in enumerate(sightings, 1) for _ in group] + [0] * len(others)
+    return _table([*(mark for group in sightings for mark in group), *others]).assign(sighting=np.array(numbers, int))

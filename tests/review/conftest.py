@@ -1,37 +1,51 @@
 import runpy
-import shutil
 import subprocess
 import sys
 import threading
 from pathlib import Path
 
 import cv2
+import httpx
 import numpy as np
 import pytest
+from generated_results import frame, seafloor, write_scan
+from generated_video import write_video
 
-from mmhandfish.detections import Detections
-from mmhandfish.labelling.candidates import Candidates
-from mmhandfish.results.folder import write_results
-from mmhandfish.results.frames import Frame
-from mmhandfish.review.server import address, http_server, listen
+from mmhandfish.labelling import backends
+from mmhandfish.results.folder import store_looks
+from mmhandfish.review import server
+from mmhandfish.review.api.session import Session
+from mmhandfish.review.jobs import page_app
+from mmhandfish.review.opening import open_review
 from mmhandfish.utils.files import write_json
 from mmhandfish.utils.images import write_image
 
 CLASSES = ["handfish", "urchin"]
 
 
+@pytest.fixture(autouse=True)
+def own_state(monkeypatch, tmp_path):
+    """The secret behind the tokens is the test's own."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
 @pytest.fixture
 def make_scan(tmp_path):
-    """Write a scan of generated 200×150 frames from {name: [(score, class number, box), …]}."""
+    """Write a scan of generated 200×150 frames from {name: [(score, class number, box), …]}.
 
-    def make(found, classes=CLASSES, positions=None, images=tmp_path / "images", seed=0):
-        rng, frames = np.random.default_rng(seed), []
-        for name, rows in sorted(found.items()):
+    `looks` has a row for each detection, in order of name. By default all look alike.
+    """
+
+    def make(found, classes=CLASSES, positions=None, images=tmp_path / "images", seed=0, looks=None):
+        frames = []
+        for number, (name, rows) in enumerate(sorted(found.items())):
             if not (images / name).exists():
-                write_image(images / name, rng.integers(60, 160, (150, 200, 3), np.uint8))
-            scores, labels, boxes = (np.array([row[column] for row in rows]) for column in range(3))
-            frames.append(Frame(name, 200, 150, (positions or {}).get(name), Detections(boxes, scores, labels)))
-        write_results(tmp_path / "scan", frames, classes, images=images, failed={}, source={})
+                write_image(images / name, seafloor(1000 * seed + number, 200, 150))
+            boxes = [(*box, score, label) for score, label, box in rows]
+            frames.append(frame(name, boxes, (positions or {}).get(name), (200, 150)))
+        scan = write_scan(tmp_path / "scan", frames, images, classes)
+        store_looks(scan, np.zeros((len(scan.scores), 2)) if looks is None else np.array(looks))
         return tmp_path / "scan"
 
     return make
@@ -51,6 +65,19 @@ def found():
 @pytest.fixture
 def scan(make_scan, found):
     return make_scan(found, positions={"a/1.jpg": (-43.1, 147.5), "e/5.jpg": (-43.2, 147.6)})
+
+
+@pytest.fixture
+def filmed(tmp_path):
+    """A scan of a generated video in which the camera passes one animal, seen in four frames."""
+    ground = seafloor(3, 500, 240)
+    write_video(tmp_path / "images" / "clip.mp4", (ground[:, 2 * n : 2 * n + 320] for n in range(40)))
+    frames = [
+        frame(f"clip.mp4#t={0.4 * n:.3f}", [(200 - 20 * n, 100, 260 - 20 * n, 160, score)])
+        for n, score in enumerate([0.6, 0.9, 0.7, 0.5])
+    ]
+    store_looks(write_scan(tmp_path / "scan", frames, tmp_path / "images"), np.zeros((4, 2)))
+    return tmp_path / "scan"
 
 
 class FakeSam:
@@ -80,7 +107,7 @@ class FakeSam:
 @pytest.fixture
 def sam(monkeypatch):
     fake = FakeSam()
-    monkeypatch.setattr(Candidates, "backend", fake)
+    monkeypatch.setattr(backends, "load_backend", lambda *_, **__: fake)
     return fake
 
 
@@ -104,31 +131,46 @@ def conversion(tmp_path):
 
 
 @pytest.fixture
-def serve(monkeypatch):
-    """Run an app on a free port, and return its address."""
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+def serve(sam):
+    """Serve a review, or the one at a path, on a free port, and return its address."""
     running = []
 
-    def start(app):
-        listener, server = listen(0), http_server(app)
-        running.append((server, threading.Thread(target=server.run, args=([listener],))))
+    def start(review, **options):
+        session = Session(open_review(review) if isinstance(review, Path) else review)
+        app, listener = page_app(session, **options), server.listen(0)
+        http = server.http_server(app)
+        running.append((http, threading.Thread(target=http.run, args=([listener],)), session))
         running[-1][1].start()
-        return address(listener)
+        return server.address(app, listener)
 
     yield start
-    for server, thread in running:
-        server.should_exit = True
+    for http, thread, session in running:
+        http.should_exit = True
+        session.background.stop()
         thread.join()
 
 
 @pytest.fixture
+def api():
+    """A client that asks the server at an address as its page would."""
+
+    def connect(url, tab="test"):
+        client = httpx.Client(base_url=url.partition("?")[0] + "api/", trust_env=False, verify=False, timeout=60)
+        client.params = httpx.URL(url).params
+        client.params = client.params.merge({"job": client.get("job").json()["id"], "tab": tab})
+        return client
+
+    return connect
+
+
+@pytest.fixture
 def command():
-    """Start `mmhandfish review`, and return the process and its address."""
+    """Start a command that serves a page, and return the process and its address."""
     processes = []
 
     def start(*arguments):
-        line = [sys.executable, "-c", "from mmhandfish.cli import main; main()", "review", "--no-browser"]
-        processes.append(subprocess.Popen([*line, *map(str, arguments)], stdout=subprocess.PIPE, text=True))
+        line = [sys.executable, "-c", "from mmhandfish.cli import main; main()", *map(str, arguments)]
+        processes.append(subprocess.Popen([*line, "--no-browser"], stdout=subprocess.PIPE, text=True))
         return processes[-1], processes[-1].stdout.readline().strip()
 
     yield start
@@ -146,16 +188,6 @@ def squidle(monkeypatch):
         yield server
 
 
-@pytest.fixture(scope="session")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("no chromium on PATH: apt-get install chromium")
-    playwright = pytest.importorskip("playwright.sync_api", reason="no Playwright: pip install playwright")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
-
-
 class Tab:
     """A page that is driven as a person would drive it. Each action returns once the page is at rest."""
 
@@ -166,7 +198,9 @@ class Tab:
 
     def rest(self):
         self.page.wait_for_selector("body[aria-busy=false]")
-        self.page.wait_for_selector(".crop:not([data-state])", state="detached")
+        self.page.wait_for_selector(
+            "#grid .crop:not([data-state]), #editor:not([hidden]) [data-state=loading]", state="detached"
+        )
 
     def reload(self):
         self.page.reload()
@@ -175,7 +209,17 @@ class Tab:
     def press(self, *keys):
         for key in keys:
             self.page.keyboard.press(key)
+            self.rest()
+
+    def button(self, words):
+        self.page.locator("button:visible", has_text=words).first.click()
         self.rest()
+
+    def text(self, selector):
+        return self.page.inner_text(selector)
+
+    def scores(self):
+        return [float(text) for text in self.page.locator(".tile figcaption b").all_inner_texts()]
 
     def verdicts(self):
         return self.page.eval_on_selector_all(".tile", "tiles => tiles.map(tile => tile.dataset.verdict)")
@@ -203,9 +247,12 @@ class Tab:
 @pytest.fixture
 def open_tab(browser, serve):  # after `serve`, so that the tabs close first
     """Any script error, or any request to another host, fails the test."""
-    context, faults = browser.new_context(viewport={"width": 1200, "height": 700}), []
+    context, faults = browser.new_context(viewport={"width": 1366, "height": 680}), []
     context.on("weberror", lambda error: faults.append(error.error))
-    context.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
+    context.set_default_timeout(15_000)
+    context.on(
+        "request", lambda request: request.url.startswith(("http://127.0.0.1:", "blob:")) or faults.append(request.url)
+    )
     yield lambda url: Tab(context.new_page(), url)
     context.close()
     assert not faults

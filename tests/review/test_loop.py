@@ -75,3 +75,12 @@ def test_a_scan_that_nobody_reviewed_teaches_nothing(scan):
 def test_needs_neither_torch_nor_a_server():
     code = "import sys, mmhandfish.review.loop; print({'torch', 'fastapi'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_only_a_searched_frame_is_background(scan):
+    review = ScanReview(scan)
+    review.decide(review.ranked(0, 2), "yes")
+    review.decide(review.ranked(2, 1), "unsure")
+    for image in ("b/2.jpg", "c/3.jpg", "e/5.jpg"):
+        review.finish(image)
+    assert reviewed_sets(scan)[0].frames["finished"].to_dict() == {"a/1.jpg": False, "b/2.jpg": True, "e/5.jpg": True}

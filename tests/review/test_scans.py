@@ -1,17 +1,11 @@
-import csv
-import json
-import random
 import shutil
-import sqlite3
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
+import numpy as np
 import pytest
+from generated_results import frame, rows_of, save, seafloor, write_scan
 
-from mmhandfish.annotations import load_annotations
-from mmhandfish.review import ranking
-from mmhandfish.review.decisions import Decisions
-from mmhandfish.review.exports import write_exports
+from mmhandfish.counting import count_animals
+from mmhandfish.review.api.session import Session
 from mmhandfish.review.scans import ScanReview
 from mmhandfish.utils.errors import InputError
 
@@ -20,51 +14,29 @@ def verdicts(review):
     return [mark.verdict for mark in review.ranked(0, 100)]
 
 
+def scores(marks):
+    return [mark.score for mark in marks]
+
+
+def exported(review, *columns):
+    Session(review).export()
+    return [tuple(row[name] for name in columns) for row in rows_of(review.scan.beside("confirmed.csv"))]
+
+
 def test_ranking_and_classes(scan):
-    review = ScanReview(scan)
-    assert [mark.score for mark in review.ranked(0, 100)] == [0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3]
+    review = ScanReview(str(scan))
+    assert scores(review.ranked(0, 100)) == [0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3]
     assert [mark.image for mark in review.ranked(1, 2, "handfish")] == ["c/3.jpg", "d/4.jpg"]
-    assert review.place_of(review.find(3), "handfish") == 2
-    review.decide(review.ranked(0, 1) + review.ranked(2, 1), "no")
-    assert (review.first_open(), review.first_open("handfish")) == (1, 2)
+    review.decide(review.ranked(0, 1), "no")
+    assert scores(review.upcoming(9, "urchin")) == [0.8]
+    assert sorted(scores(review.upcoming(9))) == [0.3, 0.4, 0.5, 0.6, 0.7, 0.8]
 
 
 @pytest.mark.parametrize("found", [{}, {"1.jpg": []}])
 def test_a_scan_that_found_nothing(make_scan, found):
-    for _ in range(2):
-        review = ScanReview(make_scan(found))
-        assert review.ranked(0, 10) == review.undo() == [] and review.first_open() == 0
-    table, features, _ = write_exports(review)
-    assert len(table.read_text().splitlines()) == 1 and json.loads(features.read_text())["features"] == []
-
-
-def test_only_the_first_opening_parses_the_scan(scan, monkeypatch):
-    first = ScanReview(scan).ranked(0, 100)
-    (scan / ".detections.ranking.npz").write_bytes(b"PK\3\4 damaged")
-    assert ScanReview(scan).ranked(0, 100) == first
-    monkeypatch.setattr(ranking, "load_scan", None)
-    assert ScanReview(scan).ranked(0, 100) == first
-
-
-def test_the_log_agrees_with_a_list_of_steps(tmp_path):
-    rng, steps = random.Random(0), []
-    processes = [Decisions(tmp_path / "log.sqlite") for _ in range(2)]
-    for number in range(120):
-        tab, log = rng.choice("ab"), rng.choice(processes)
-        if rng.random() < 0.6:
-            steps.append((tab, dict.fromkeys(rng.sample("uvwxyz", rng.randint(1, 3)), number)))
-            log.record(steps[-1][1], tab)
-        else:
-            own = [step for step in steps if step[0] == tab]
-            assert log.undo(tab) == (own[-1][1] if own else {})
-            steps = [step for step in steps if step not in own[-1:]]
-        assert rng.choice(processes).current() == {key: value for _, step in steps for key, value in step.items()}
-
-
-def test_simultaneous_writers_lose_nothing(tmp_path):
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda n: Decisions(tmp_path / "log.sqlite").record({f"{n}": n}, "tab"), range(24)))
-    assert sorted(Decisions(tmp_path / "log.sqlite").current().values()) == list(range(24))
+    review = ScanReview(make_scan(found))
+    assert review.ranked(0, 10) == review.upcoming(10) == review.undo() == exported(review) == []
+    assert review.sample(3) == list(found)
 
 
 def test_rejecting_the_rest_spares_another_tabs_verdict(scan):
@@ -80,23 +52,41 @@ def test_rejecting_the_rest_spares_another_tabs_verdict(scan):
 def test_decisions_follow_their_boxes_into_a_new_scan(make_scan, found):
     review = ScanReview(make_scan(found))
     review.decide(review.ranked(0, 2), "yes")
-    review = ScanReview(make_scan({"0.jpg": [(0.95, 0, (1, 1, 9, 9))], "b/2.jpg": found["b/2.jpg"]}))
+    review = ScanReview(make_scan({"b/2.jpg": found["b/2.jpg"], "c/3.jpg": [(0.95, 0, (1, 1, 9, 9))]}))
     assert verdicts(review) == [None, "yes", None] and review.counts() == {"yes": 1}
 
-    review = ScanReview(make_scan({"a/1.jpg": [(0.2, 0, (150, 5, 190, 40))]}))  # another model
-    assert [(mark.place, mark.verdict) for mark in review.in_frame("a/1.jpg")] == [
-        ((150, 5, 190, 40), None),
-        ((10, 20, 50, 60), "yes"),
-    ]
+    review = ScanReview(make_scan({"a/1.jpg": [(0.3, 0, (11, 21, 52, 61)), (0.2, 0, (150, 5, 190, 40))]}))
+    assert [(mark.place, mark.verdict) for mark in review.in_frame("a/1.jpg")][2:] == [((10, 20, 50, 60), "yes")]
+    assert scores(review.upcoming(9)) == [0.2]  # another model's box on the same animal is not asked about again
 
 
-def test_decisions_follow_a_moved_survey_but_not_another_with_its_names(make_scan, found, tmp_path):
-    review = ScanReview(make_scan(found))
+def test_a_verdict_belongs_to_its_picture(make_scan, found, tmp_path):
+    images = tmp_path / "images"
+    review = ScanReview(make_scan(found, positions={"a/1.jpg": (-43.1, 147.5)}))
     review.decide(review.ranked(0, 1), "yes")
-    moved = shutil.move(tmp_path / "images", tmp_path / "moved")
-    assert verdicts(ScanReview(make_scan(found, images=moved)))[0] == "yes"
-    with pytest.raises(InputError, match="is another picture"):
-        ScanReview(make_scan(found, images=tmp_path / "other", seed=1))
+    review.finish("e/5.jpg")
+    assert exported(review, "image", "lat") == [("a/1.jpg", "-43.1")]
+
+    first_dive = shutil.move(images, tmp_path / "first")
+    review = ScanReview(make_scan(found, positions={"a/1.jpg": (10.0, 20.0)}, seed=1))  # the next card, at that path
+    assert not any(verdicts(review)) and not review.finished()
+    assert exported(review, "image", "lat") == [("a/1.jpg", "-43.1")]  # left as it was
+
+    renamed = {f"first/{name}": boxes for name, boxes in found.items()}
+    for _ in range(2):
+        review = ScanReview(make_scan(renamed, images=first_dive.parent))
+        assert verdicts(review)[0] == "yes" and review.finished() == ["first/e/5.jpg"]
+        review.decide(review.ranked(0, 2)[1:], "no")
+    assert verdicts(ScanReview(make_scan(found, images=first_dive)))[:3] == ["yes", "no", None]
+
+
+def test_copies_of_one_picture_have_their_own_verdicts(make_scan, tmp_path):
+    for name in ("1.jpg", "2.jpg"):
+        save(tmp_path / "images" / name, seafloor(0, 200, 150))
+    scan = make_scan(dict.fromkeys(["1.jpg", "2.jpg"], ((0.9, 0, (10, 10, 50, 50)),)))
+    review = ScanReview(scan)
+    review.decide(review.ranked(1, 1), "yes")
+    assert verdicts(ScanReview(scan)) == [None, "yes"]
 
 
 @pytest.mark.parametrize("place", [(), (1,), (201, 5), (-1, 5), (5, 5, 5, 9), (300, 0, 400, 9), (float("nan"), 1)])
@@ -107,34 +97,100 @@ def test_an_added_animal_lies_in_its_frame(scan, place):
     assert review.add("a/1.jpg", "handfish", (250, 90, 150, -10)).place == (150, 0, 200, 90)
 
 
-def test_a_newer_or_damaged_log_is_refused_and_left_alone(scan):
-    with closing(sqlite3.connect(scan / "review.sqlite")) as database:
-        database.execute("PRAGMA user_version = 2")
-    with pytest.raises(InputError, match="newer"):
-        ScanReview(scan)
-    (scan / "review.sqlite").write_text("not a database, but long enough to be read as one" * 9)
-    with pytest.raises(InputError, match="cannot use the stored decisions"):
-        ScanReview(scan)
-    assert (scan / "review.sqlite").read_text().startswith("not a database")
+def test_edits_reach_the_exports_and_each_is_undone_alone(scan):
+    review, columns = ScanReview(scan, reviewer="Ana"), ("label", "x1", "reviewer")
+    [best] = review.ranked(0, 1)
+    states = [exported(review, *columns)]
+    for step in (
+        lambda: review.reshape(best, (12, 20, 58, 66)),
+        lambda: review.relabel(best, review.add_class("  sea   pen ", tab="other")),
+        lambda: review.restore(best),
+        lambda: review.delete(best),
+    ):
+        step()
+        states.append(exported(ScanReview(scan), *columns))
+    rows = [("handfish", "12.0", "Ana"), ("sea pen", "12.0", "Ana"), ("sea pen", "10.0", "Ana")]
+    assert states == [[], *([row] for row in rows), []]
+    for state in states[-2::-1]:
+        review.undo()
+        assert exported(review, *columns) == state
+    assert review.add_class("Sea Pen") == "sea pen" and review.classes == ["handfish", "urchin", "sea pen"]
 
 
-def test_exports(make_scan):
-    found = {"=1.jpg": [(0.9, 0, (10, 20, 50, 60)), (0.1, 0, (90, 90, 99, 99))], "=2.jpg": [(0.8, 0, (0, 0, 8, 6))]}
-    positions = dict.fromkeys(found, (-43.1, 147.5))
-    review = ScanReview(make_scan(found | {"far/é.jpg": []}, classes=["@fish"], positions=positions))
-    review.decide(review.ranked(0, 2), "yes")
-    review.decide(review.ranked(2, 1), "unsure")
-    review.add("far/é.jpg", "@fish", (7, 9))
+@pytest.fixture
+def ropes(make_scan):
+    """Forty boxes by falling score. Every other one is a rope, and the rest are fish."""
+    found = {f"{n:02}.jpg": [(round(0.7 - n / 1000, 3), 0, (20, 20, 60, 60))] for n in range(40)}
+    return make_scan(found, looks=np.tile(np.eye(2), (20, 1)) + np.random.default_rng(0).normal(0, 0.05, (40, 2)))
 
-    table, features, coco = write_exports(review)
 
-    assert list(csv.reader(table.read_text("utf-8-sig").splitlines())) == [
-        ["sighting", "label", "image", "x", "y", "x1", "y1", "x2", "y2", "score", "origin", "lat", "lon"],
-        ["1", "'@fish", "far/é.jpg", "7.0", "9.0", "", "", "", "", "", "added", "", ""],
-        ["2", "'@fish", "'=1.jpg", "30.0", "40.0", "10.0", "20.0", "50.0", "60.0", "0.9", "scan", "-43.1", "147.5"],
-        ["2", "'@fish", "'=2.jpg", "4.0", "3.0", "0.0", "0.0", "8.0", "6.0", "0.8", "scan", "-43.1", "147.5"],
-    ]
-    added, best, _ = json.loads(features.read_text())["features"]
-    assert added["geometry"] is None and best["geometry"] == {"type": "Point", "coordinates": [147.5, -43.1]}
-    assert best["properties"].items() >= {"image": "=1.jpg", "label": "@fish", "score": 0.9}.items()
-    assert load_annotations(coco).rows["x"].tolist() == [7, 30, 4]
+def test_verdicts_reorder_the_rest_and_undo_and_a_restart_agree(ropes):
+    review = ScanReview(ropes)
+    page = review.upcoming(12)
+    assert [mark.rank for mark in page] == list(range(12))
+    review.decide(page[1::2], "yes")
+    before = review.upcoming(12)
+    review.decide(page[::2], "no")
+    assert {mark.rank % 2 for mark in review.upcoming(10)} == {1}
+    assert ScanReview(ropes).upcoming(20) == review.upcoming(20)
+    assert {mark.rank % 2 for mark in review.alike(page[0], 10)} == {0}
+    assert scores(review.ranked(0, 40)) == sorted(scores(review.ranked(0, 40)), reverse=True)
+    review.undo()
+    assert review.upcoming(12) == before
+
+
+def test_a_drawn_frame_is_offered_until_it_is_finished(ropes):
+    review = ScanReview(ropes)
+    review.decide(review.ranked(0, 1), "yes")
+    first, second = review.sample(2)
+    review.undo()
+    review.redo()
+    assert (
+        ScanReview(ropes).sample(2) == [first, second] and count_animals(review.tally()).to_dict()["estimate"] is None
+    )
+    review.add(first, "handfish", (150, 100))
+    review.finish(first)
+    assert review.sample(1) == [second] and first not in {mark.image for mark in review.upcoming(99)}
+    assert sorted(review.tally().animals["after_draws"]) == [0, 2]
+    for image in review.sample(99):
+        review.finish(image)
+    count = count_animals(review.tally()).to_dict()
+    assert review.sample(1) == [] and [count[name] for name in ("found", "estimate", "low", "high")] == [2, 2, 2, 2]
+
+
+def test_sightings_are_split_and_joined_by_eye(tmp_path):
+    ground, frames = seafloor(1, 700, 240), []
+    for n in range(3):  # one animal, in frames that overlap
+        save(tmp_path / "images" / f"{n}.png", ground[:, 40 * n : 40 * n + 320])
+        frames.append(frame(f"{n}.png", [(200 - 40 * n, 100, 240 - 40 * n, 140, 0.9 - n / 10)]))
+    save(tmp_path / "images" / "9.png", seafloor(2))
+    write_scan(tmp_path / "scan", [*frames, frame("9.png", [(10, 10, 50, 50, 0.5)])], tmp_path / "images")
+    review = ScanReview(tmp_path / "scan")
+    marks = review.ranked(0, 4)
+    review.decide(marks, "yes")
+
+    def groups():
+        return sorted(sorted(mark.image[0] for mark in group) for group in review.sightings())
+
+    assert groups() == [["0", "1", "2"], ["9"]] and "2 animals in 4 frames" in Session(review).export()
+    review.split(marks[1])
+    assert groups() == [["0", "2"], ["1"], ["9"]]
+    review.join(marks[3], marks[0])
+    assert groups() == [["0", "2", "9"], ["1"]]
+    assert [number for (number,) in exported(review, "sighting")] == ["1", "1", "1", "2"]
+    with pytest.raises(InputError, match="two animals"):
+        review.join(review.add("1.png", "fish", (5, 5)), marks[1])
+
+
+def test_a_track_is_judged_once(filmed):
+    review = ScanReview(filmed)
+    [best] = review.upcoming(9)
+    assert best.image == "clip.mp4#t=0.400"
+    assert review.decide([best], "yes") == 1 and review.counts() == {"yes": 1} and not review.upcoming(9)
+    assert exported(review, "sighting", "start", "end") == [("1", "0.0", "1.2")] * 4
+    review.split(review.track(best)[2])
+    review.decide(review.track(best)[3:], "no")
+    assert [mark.verdict for mark in review.track(best)] == ["yes", "yes", "no", "no"]
+    for _ in range(3):
+        review.undo()
+    assert review.upcoming(9) == [best]

@@ -1,22 +1,40 @@
-// Crops and the zoomable frame. Every coordinate is in the pixels of the frame.
+// Crops, and the shapes of marks. Every coordinate is in the pixels of the frame.
 
-import { address, clamp, html, remembered, svg } from "./common.js";
+import { $$, clamp, html, svg } from "./dom.js";
+import { address, remembered } from "./server.js";
+
+const AT_ONCE = 4; // of the browser's six connections, so that a decision never waits behind pictures
 
 export const centre = (place) => [(place[0] + place.at(-2)) / 2, (place[1] + place.at(-1)) / 2];
 export const longSide = (place) => Math.max(place.at(-2) - place[0], place.at(-1) - place[1]);
 export const whole = (frame) => [0, 0, frame.width, frame.height];
-export const rectangle = ([x1, y1, x2, y2], attributes) =>
-  svg("rect", { x: x1, y: y1, width: x2 - x1, height: y2 - y1, ...attributes });
+export const rectangle = ([x1, y1, x2, y2], kind) =>
+  svg("rect", { x: x1, y: y1, width: x2 - x1, height: y2 - y1, class: kind });
+
+// The x1, y1, x2, y2 around points and boxes.
+export function hull(...places) {
+  const along = (axis) => places.flat().filter((_, index) => index % 2 === axis);
+  return [Math.min, Math.max].flatMap((pick) => [0, 1].map((axis) => pick(...along(axis))));
+}
 
 // A line of no length with a round cap keeps its size on the screen at any zoom.
-export const dot = ([x, y], kind) =>
+export const dot = ([x, y], kind = "") =>
   svg("g", { class: `dot ${kind}` }, svg("path", { d: `M${x} ${y}h0` }), svg("path", { d: `M${x} ${y}h0` }));
+
+export const outlinePath = (outline) => outline.map((polygon) => `M${polygon.join(" ")}Z`).join("");
+
+export function shape({ place, outline, verdict }, kind = "") {
+  const outlined = outline.length > 0;
+  const parts = place.length === 4 ? [rectangle(place, "halo"), rectangle(place, outlined ? "around" : "box")] : [dot(place)];
+  const border = outlined && svg("path", { class: "outline", d: outlinePath(outline) });
+  return svg("g", { class: `mark ${verdict ?? ""} ${kind}` }, ...parts, border);
+}
 
 export const pictureAddress = (frame, window, size) =>
   address(`picture/${frame.number}`, { window, size, enhance: remembered.enhance });
 
 // The x, y, width, height of a square around a box or a point, moved to lie inside the frame.
-export function windowAround(frame, place, context) {
+export function windowAround(frame, place, context = 1.9) {
   const side = Math.max(longSide(place) * context || frame.width / 6, 64);
   const [width, height] = [frame.width, frame.height].map((limit) => Math.round(Math.min(side, limit)));
   const [x, y] = centre(place);
@@ -24,119 +42,46 @@ export function windowAround(frame, place, context) {
   return [start(x, width, frame.width), start(y, height, frame.height), width, height];
 }
 
-// A window of a frame, with `shapes` over it. `data-state` becomes "loaded" or "failed".
-export function crop(frame, window, size, ...shapes) {
-  const image = html("img", { src: pictureAddress(frame, window, size), alt: "", draggable: false });
-  const node = html("div", { class: "crop" }, image, svg("svg", { viewBox: window.join(" ") }, ...shapes));
-  image.onload = () => (node.dataset.state = "loaded");
-  image.onerror = () => (node.dataset.state = "failed");
+// Pictures are fetched by priority, and not at all if they are no longer `wanted` when their turn comes.
+let waiting = [];
+let loading = 0;
+function loadNext() {
+  waiting = waiting.filter(({ wanted }) => wanted()).sort((one, other) => other.priority - one.priority);
+  while (waiting.length && loading < (waiting[0].priority < 0 ? 1 : AT_ONCE)) {
+    const { url, done } = waiting.shift();
+    const image = html("img", { alt: "", draggable: false });
+    image.onload = image.onerror = ({ type }) => {
+      loading--;
+      done(type === "load" ? image : null);
+      loadNext();
+    };
+    loading++;
+    image.src = url;
+  }
+}
+
+export function load(url, { priority = 0, wanted, done = () => {} }) {
+  waiting.push({ url, priority, wanted, done });
+  queueMicrotask(loadNext);
+}
+
+// A window of a frame, with `shapes` over it. `data-state` becomes "loaded" or "failed", and `since` tells when.
+export function crop(frame, window, size, shapes = [], priority = 0) {
+  const overlay = svg("svg", { viewBox: window.join(" ") }, ...shapes);
+  const node = html("div", { class: "crop" }, overlay);
+  node.fetch = () => {
+    const url = (node.url = pictureAddress(frame, window, size));
+    function done(image) {
+      if (url !== node.url) return;
+      if (image) node.replaceChildren(image, overlay);
+      if (image || !node.since) node.dataset.state = image ? "loaded" : "failed";
+      if (image) node.since ??= performance.now();
+    }
+    load(url, { priority, wanted: () => node.isConnected && url === node.url, done });
+  };
+  setTimeout(node.fetch); // by when it is on the page
   return node;
 }
 
-// The wheel zooms. A drag pans or draws a box: `draws` says which, and Shift gives the other.
-export class Viewer {
-  constructor(node, { draws, onClick, onBox, onMove = () => {} }) {
-    Object.assign(this, { node, onMove, view: [0, 0, 1] }); // the middle's x and y, and screen pixels per pixel
-    this.image = svg("image", { onload: () => (node.dataset.state = "loaded"), onerror: () => (node.dataset.state = "failed") });
-    this.layer = svg("g", { class: "marks" });
-    this.band = svg("g");
-    this.canvas = svg("svg", {}, this.image, this.layer, this.band);
-    node.prepend(this.canvas);
-    new ResizeObserver(() => this.frame && this.move(...this.view)).observe(node);
-    this.canvas.addEventListener("contextmenu", (event) => event.preventDefault());
-    this.canvas.addEventListener("wheel", (event) => {
-      event.preventDefault();
-      if (this.frame) this.zoom(Math.exp(-clamp(event.deltaY, -100, 100) / 400), this.pointAt(event));
-    });
-    this.canvas.addEventListener("pointerdown", (down) => {
-      if (!this.frame) return;
-      const [from, drawing] = [this.pointAt(down), down.button === 0 && draws !== down.shiftKey];
-      let box, dragged;
-      this.canvas.setPointerCapture(down.pointerId);
-      this.canvas.onpointermove = (event) => {
-        dragged ||= Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) > 6;
-        if (!dragged) return;
-        const to = this.pointAt(event);
-        if (!drawing) return this.move(this.view[0] + from[0] - to[0], this.view[1] + from[1] - to[1], this.view[2]);
-        const corners = [from, to].map((point) => this.inside(point));
-        box = [Math.min, Math.max].flatMap((pick) => [0, 1].map((axis) => pick(corners[0][axis], corners[1][axis])));
-        this.band.replaceChildren(rectangle(box, { class: "band" }));
-      };
-      this.canvas.onpointerup = this.canvas.onpointercancel = (event) => {
-        this.canvas.onpointermove = this.canvas.onpointerup = this.canvas.onpointercancel = null;
-        this.band.replaceChildren();
-        if (event.type === "pointercancel") return;
-        if (box) onBox(box);
-        else if (!dragged && down.button !== 1 && `${this.inside(from)}` === `${from}`) onClick(from, down);
-      };
-    });
-  }
-
-  inside([x, y]) {
-    return [clamp(x, 0, this.frame.width), clamp(y, 0, this.frame.height)];
-  }
-
-  pointAt(event) {
-    const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(this.canvas.getScreenCTM().inverse());
-    return [x, y];
-  }
-
-  // Whether two points look like one at this zoom.
-  touches(one, other) {
-    return Math.hypot(one[0] - other[0], one[1] - other[1]) * this.view[2] < 9;
-  }
-
-  show(frame, shapes) {
-    const href = pictureAddress(frame, whole(frame));
-    if (this.image.getAttribute("href") !== href) {
-      // The last frame's pixels must not linger under this one's marks.
-      if (frame.number !== this.frame?.number) this.node.dataset.state = "loading";
-      for (const [name, value] of Object.entries({ href, width: frame.width, height: frame.height })) {
-        this.image.setAttribute(name, value);
-      }
-    }
-    this.frame = frame;
-    this.layer.replaceChildren(...shapes);
-  }
-
-  get fittingScale() {
-    return Math.min(this.node.clientWidth / this.frame.width, this.node.clientHeight / this.frame.height);
-  }
-
-  move(x, y, scale) {
-    if (!this.node.clientWidth) return;
-    scale = clamp(scale, this.fittingScale, Math.max(24, this.fittingScale));
-    const [width, height] = [this.node.clientWidth / scale, this.node.clientHeight / scale];
-    const within = (middle, seen, limit) => (seen >= limit ? limit / 2 : clamp(middle, seen / 2, limit - seen / 2));
-    [x, y] = [within(x, width, this.frame.width), within(y, height, this.frame.height)];
-    this.view = [x, y, scale];
-    this.seen = [...this.inside([x - width / 2, y - height / 2]), ...this.inside([x + width / 2, y + height / 2])];
-    this.canvas.setAttribute("viewBox", [x - width / 2, y - height / 2, width, height].join(" "));
-    this.canvas.style.setProperty("--pixel", `${1 / scale}px`);
-    this.onMove();
-  }
-
-  // `fixed` stays where it is on the screen.
-  zoom(factor, fixed = this.view) {
-    const [x, y, scale] = this.view;
-    factor = clamp(factor, this.fittingScale / scale, Math.max(24 / scale, 1));
-    this.move(fixed[0] + (x - fixed[0]) / factor, fixed[1] + (y - fixed[1]) / factor, scale * factor);
-  }
-
-  // Closer or farther, around `place` while that is in sight.
-  step(factor, place) {
-    const [x, y] = place ? centre(place) : this.view;
-    const inSight = x >= this.seen[0] && y >= this.seen[1] && x <= this.seen[2] && y <= this.seen[3];
-    if (inSight) this.move(x, y, this.view[2] * factor);
-    else this.zoom(factor);
-  }
-
-  fit() {
-    this.move(0, 0, 0);
-  }
-
-  focus(place, context) {
-    const side = Math.max(longSide(place) * context, this.frame.width / 12, 128);
-    this.move(...centre(place), Math.min(this.node.clientWidth, this.node.clientHeight) / side);
-  }
-}
+// Each crop keeps its picture until the new one has come.
+export const fetchCropsAgain = () => $$(".crop").forEach((node) => node.fetch?.());

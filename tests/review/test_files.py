@@ -2,9 +2,11 @@ import pytest
 
 from mmhandfish.annotations import load_annotations
 from mmhandfish.labelling import SAMPointToBox
-from mmhandfish.review import conversions
+from mmhandfish.review import files
 from mmhandfish.review.conversions import ConversionReview
-from mmhandfish.review.jobs import open_review, review_app
+from mmhandfish.review.files import FileReview
+from mmhandfish.review.jobs import Session, page_app
+from mmhandfish.review.opening import open_folder, open_review
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import read_json, write_json
 
@@ -73,7 +75,7 @@ def test_a_decision_that_never_reached_the_file_arrives_at_the_next_start(conver
 
     review = ConversionReview(conversion)
     with monkeypatch.context() as patch, pytest.raises(OSError, match="no space"):
-        patch.setattr(conversions, "write_json", full_disk)
+        patch.setattr(files, "write_json", full_disk)
         review.decide(review.items()[0], "rejected")
     assert "2.png" in trained_on(conversion)
     ConversionReview(conversion)
@@ -97,13 +99,13 @@ def test_an_undone_decision_does_not_bring_back_an_older_conversion(conversion):
     coco = read_json(conversion)
     coco["annotations"][1]["bbox"] = [30, 40, 60, 60]
     write_json(conversion, coco)
-    assert review.items()[0].shape["bbox"] == [30, 40, 60, 60]
+    assert review.items()[0].place == (30, 40, 90, 100)
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda coco: coco.clear(), "'images' is missing"),
+        (lambda coco: coco.clear(), "not a COCO file"),
         (lambda coco: coco["annotations"][0].pop("bbox"), "'bbox' is missing"),
         (lambda coco: coco["annotations"][0].update(quality="good"), "not a COCO file"),
         (lambda coco: coco["info"].update(mmhandfish_format=99), "newer"),
@@ -115,5 +117,86 @@ def test_unusable_files_are_named(conversion, change, message):
     change(coco)
     write_json(conversion, coco)
     with pytest.raises(InputError, match=message) as error:
-        review_app(open_review(conversion))
+        page_app(Session(open_review(conversion)))
     assert "out.json" in str(error.value)
+
+
+def annotated(path):
+    """The file as `fit` reads it: each animal, and each frame with whether it is finished."""
+    read = load_annotations(path, path.parent / "images")
+    assert not read.sampled
+    return read.rows[["image", "label", "x", "y"]].to_numpy().tolist(), read.frames["finished"].to_dict()
+
+
+def test_a_conversion_gains_an_animal_and_loses_a_wrong_label(conversion):
+    before, review = read_json(conversion), FileReview(conversion, reviewer="Ana")
+    worst, middle, _ = review.annotations()
+    review.add("1.png", review.add_class("ray"), (150, 100, 190, 140))
+    review.delete(worst)
+    review.relabel(middle, "ray")
+    expected = [["1.png", "handfish", 55, 65], ["3.png", "ray", 55, 65], ["1.png", "ray", 170, 120]]
+    assert annotated(conversion)[0] == expected
+    assert {record["review"]["by"] for record in read_json(conversion)["annotations"][1:]} == {"Ana"}
+    review = FileReview(conversion)
+    for _ in range(4):
+        review.undo()
+    assert read_json(conversion) == before
+
+
+def test_the_models_outline_is_kept_in_the_file_itself(conversion):
+    review = FileReview(conversion)
+    review.reshape(review.annotations()[0], (10, 20, 70, 80), [TRIANGLE])
+    review.decisions.path.unlink()
+    review = FileReview(conversion)
+    review.restore(review.annotations()[0])
+    assert read_json(conversion)["annotations"][1]["segmentation"] == [[40, 50, 80, 50, 80, 90, 40, 90]]
+
+
+def test_the_log_brings_back_no_row_or_label_that_the_table_lost(conversion):
+    fresh, review = read_json(conversion), FileReview(conversion)
+    for mark in review.annotations():
+        review.reshape(mark, (10, 20, 70, 80))
+    fresh["categories"].append({"id": 2, "name": "ray"})
+    fresh["annotations"] = [fresh["annotations"][0], fresh["annotations"][1] | {"category_id": 2}]
+    write_json(conversion, fresh)
+    assert [(mark.image, mark.label) for mark in review.decided()] == [("1.png", "handfish"), ("2.png", "ray")]
+    assert trained_on(conversion) == dict.fromkeys(["1.png", "2.png"], (10, 20, 70, 80))
+
+
+def test_only_finished_frames_of_a_bare_folder_are_background(conversion, tmp_path):
+    out = tmp_path / "clicks.json"
+    review = open_folder(str(tmp_path / "images"), str(out))
+    review.add_class("hadnfish")
+    mark = review.add("1.png", "hadnfish", (55, 65))
+    review.add("2.png", "hadnfish", (60, 70))
+    review.finish("2.png")
+    review.finish("3.png")
+    review.rename_class("hadnfish", "handfish")
+    review.complete(mark, (40, 50, 80, 90), [[40, 50, 80, 50, 80, 90]])
+    animals = [["1.png", "handfish", 55, 65], ["2.png", "handfish", 60, 70]]
+    assert annotated(out) == (animals, {"1.png": False, "2.png": True, "3.png": True})
+    assert trained_on(out)["1.png"] == (40, 50, 80, 90) and review.classes == ["handfish"]
+
+    review = open_folder(tmp_path / "images", out)
+    review.decide(review.in_frame("2.png"), "unsure")
+    assert annotated(out) == (animals[:1], {"1.png": False, "3.png": True})
+    while review.step("python").changed:
+        pass
+    assert [read_json(out)[name] for name in ("images", "annotations", "categories")] == [[], [], []]
+
+
+def test_any_annotation_file_can_be_gone_on_with_and_none_is_lost(conversion, tmp_path):
+    images, table, out = tmp_path / "images", tmp_path / "points.csv", tmp_path / "clicks.json"
+    table.write_text("image,label,x,y\n1.png,ray,55,65\n")
+    open_folder(images, out, source=table).add("3.png", "ray", (5, 6))
+    review = open_folder(images, out, source=table)
+    assert review.names == ["1.png", "2.png", "3.png"] and [mark.place for mark in review.unchecked()] == [(55, 65)]
+    assert annotated(out) == ([["1.png", "ray", 55, 65], ["3.png", "ray", 5, 6]], {"1.png": True, "3.png": False})
+
+    (tmp_path / "notes.json").write_text("[1, 2]")
+    for path, source in ((out, conversion), (tmp_path / "notes.json", None), (table, None)):
+        before = path.read_bytes()
+        with pytest.raises(InputError, match=path.name):
+            open_folder(images, path, source=source)
+        assert path.read_bytes() == before
+    assert not open_folder(images, out, overwrite=True).decided() and (tmp_path / "clicks.review.1.sqlite").exists()
