@@ -51,14 +51,14 @@ def review_pages(scan: Path, pages: int) -> None:
     """Open the review, and for each page fetch its crops and store a verdict, as the browser does."""
     from fastapi.testclient import TestClient
 
-    from mmhandfish.review.jobs import open_review, review_app
+    from mmhandfish.review.jobs import Session, page_app
+    from mmhandfish.review.opening import open_review
 
-    show_page = runpy.run_path(str(TOOLS / "benchmarks/review.py"))["show_page"]
-    with TestClient(review_app(open_review(scan)), base_url="http://127.0.0.1") as client:
-        client.base_url = client.base_url.join(f"/api/{client.get('/api/job').json()['id']}/")
-        for page in range(pages):
-            show_page(client, 24 * page)
-            client.post("decide?tab=benchmark", json={"marks": [page], "verdict": "no"}).raise_for_status()
+    page, app = runpy.run_path(str(TOOLS / "benchmarks/review.py")), page_app(Session(open_review(scan)))
+    with TestClient(app, base_url="http://127.0.0.1/api/") as client:
+        page["connect"](client, app.state.token)
+        for _ in range(pages):
+            page["decide"](client, page["show_page"](client), "no")
 
 
 def run_twice(name: str, scale: str, started: str) -> None:
