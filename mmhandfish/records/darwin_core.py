@@ -91,6 +91,12 @@ def _identifier(*parts: object) -> str:
     return uuid.uuid5(NAMESPACE, "/".join(map(str, parts))).urn
 
 
+def _identifiers(kind: str, keys: pd.Series) -> list[str]:
+    """One for each key. They differ even where keys repeat, as when a survey holds one picture twice."""
+    repeats = keys.groupby(keys, dropna=False).cumcount()
+    return [_identifier(kind, key, repeat) for key, repeat in zip(keys, repeats, strict=True)]
+
+
 def _content(scan: Scan, name: str) -> str:
     """What identifies a frame's picture. A scan of release 0.1 does not store that."""
     stored = scan.frames.at[name, "content"]
@@ -103,14 +109,12 @@ def _dives(frames: pd.DataFrame) -> pd.Series:
 
 def _frame_events(scan: Scan, frames: pd.DataFrame, options: Options) -> pd.DataFrame:
     """An event for each frame, indexed by its name, with the name of its dive in `dive`."""
-    contents = pd.Series([_content(scan, name) for name in frames.index], frames.index)
-    copies = contents.groupby(contents).cumcount()  # a survey can hold one picture twice
     dives = _dives(scan.frames)
     firsts = {dive: name for name, dive in dives.drop_duplicates().items()}
     parents = {dive: _identifier("dive", _content(scan, firsts[dive]), dive) for dive in dives[frames.index].unique()}
     events = pd.DataFrame(
         {
-            "eventID": [_identifier("frame", *both) for both in zip(contents, copies, strict=True)],
+            "eventID": _identifiers("frame", pd.Series([_content(scan, name) for name in frames.index])),
             "parentEventID": dives[frames.index].map(parents),
             "samplingProtocol": np.where(frames["searched"], SEARCHED, CHECKED),
             "eventDate": _dates(scan, frames, options),
@@ -192,7 +196,7 @@ def _presences(findings: Findings, sightings: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "image": sightings["image"].to_numpy(),
-            "occurrenceID": [_identifier("animal", key) for key in first["key"]],
+            "occurrenceID": _identifiers("animal", first["key"]),
             "occurrenceStatus": "present",
             "individualCount": 1,
             "verbatimIdentification": sightings["label"].to_numpy(),

@@ -23,6 +23,8 @@ WIDTH = 6.7  # inches: a full page's 170 mm
 SQUARES = 8  # along the map's longer side, at most
 COLOURS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's, for colour blindness
 MARKERS = "os^Dv"
+SQUARE: dict = {"fc": "0.92", "ec": "0.6", "lw": 0.5}
+HATCH = "///"
 SCANNED, EMPTY = "Scanned, not searched in full", "Searched in full, none found"
 
 
@@ -109,15 +111,11 @@ def _draw_squares(axes: Axes, frames: pd.DataFrame, sightings: pd.DataFrame, sta
 
     squares = frames.groupby(corners(frames))[["empty", "confirmed"]].sum()
     empty = (squares["empty"] > 0) & (squares["confirmed"] == 0)
-    looks = {
-        False: {"fc": "0.92", "ec": "0.6", "lw": 0.5},
-        True: {"fc": "0.92", "ec": "0.6", "lw": 0.5, "hatch": "///"},
-    }
-    for corner, searched in empty.items():
-        axes.add_patch(Rectangle(corner, side, side, **looks[searched]))
-    handles: list = [Patch(label="Scanned", **looks[False])]
+    for corner, hatched in empty.items():
+        axes.add_patch(Rectangle(corner, side, side, hatch=HATCH if hatched else None, **SQUARE))
+    handles: list = [Patch(label="Scanned", **SQUARE)]
     if empty.any():
-        handles.append(Patch(label="Frames searched in full, none found", **looks[True]))
+        handles.append(Patch(label="Frames searched in full, none found", hatch=HATCH, **SQUARE))
     styles = _styles(sightings)
     for (east, north), labels in sightings.groupby(corners(sightings))["label"]:
         counts = labels.value_counts().sort_index()
@@ -135,8 +133,8 @@ def _label_degrees(axes: Axes, origin: Position) -> None:
         (axes.xaxis, origin[1], per_degree * math.cos(math.radians(origin[0])), "EW"),
         (axes.yaxis, origin[0], per_degree, "NS"),
     ):
-        low, high = start + axis.get_view_interval() / metres
-        ticks = np.array(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high))
+        low, high = (start + limit / metres for limit in axis.get_view_interval())
+        ticks = np.array(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high), float)
         digits = max(0, -math.floor(math.log10(1.01 * (ticks[1] - ticks[0]))))
         ticks = ticks[(ticks >= low) & (ticks <= high)]
         axis.set_ticks((ticks - start) * metres, [_degrees(tick, digits, signs) for tick in ticks], fontsize=8)

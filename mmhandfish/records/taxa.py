@@ -1,5 +1,6 @@
 """The user's table of scientific names."""
 
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -33,7 +34,7 @@ def start_taxa(path: Path, labels: Sequence[str]) -> None:
 
 def read_taxa(path: Path, labels: Sequence[str]) -> pd.DataFrame:
     """The Darwin Core terms of each label, indexed by it. Those whose name is LEAVE_OUT are left out."""
-    data = decode(check_size(path, limit=MAX_BYTES).read_bytes())
+    data = _plain(decode(check_size(path, limit=MAX_BYTES).read_bytes()))
     table = Table.find(
         path, data, lambda headings: {"label", "scientificName"} <= find_columns(headings, HEADINGS).keys()
     )
@@ -44,7 +45,7 @@ def read_taxa(path: Path, labels: Sequence[str]) -> pd.DataFrame:
         raise InputError(f"{path}: row {bad['row'].iloc[0]}: {bad['problem'].iloc[0]}")
     rows["scientificNameID"] = rows["scientificNameID"].str.replace(r"^(\d+)(?:[.,]0+)?$", WORMS + r"\1", regex=True)
     rows = rows[rows["scientificName"] != ""].drop_duplicates(list(HEADINGS))
-    matches = {label: _rows_of(label, rows) for label in labels}
+    matches = {label: _rows_of(_plain(label).strip(), rows) for label in labels}
     if missing := [label for label, found in matches.items() if found.empty]:
         raise NotPossible(
             f"{path} has no scientificName for {', '.join(missing)}. Fill it in, with the AphiaID from "
@@ -60,7 +61,12 @@ def read_taxa(path: Path, labels: Sequence[str]) -> pd.DataFrame:
     return taxa
 
 
+def _plain(text: str) -> str:
+    """Without the no-break spaces and split accents of names that were pasted from a web page."""
+    return unicodedata.normalize("NFKC", text)
+
+
 def _rows_of(label: str, rows: pd.DataFrame) -> pd.DataFrame:
     """The rows that name the label exactly or, if there are none, in another letter case."""
-    exact = rows["label"].isin([label.strip(), as_text(label).strip()])
-    return rows[exact if exact.any() else rows["label"].str.casefold() == label.strip().casefold()]
+    exact = rows["label"].isin([label, as_text(label)])
+    return rows[exact if exact.any() else rows["label"].str.casefold() == label.casefold()]

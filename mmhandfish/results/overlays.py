@@ -102,7 +102,8 @@ def _far_apart(motions: np.ndarray, width: int, height: int) -> list[int]:
     corners = np.array([[0, 0], [width, height]])
     steps = np.nan_to_num([(moved(corners, by) - corners).ravel() for by in motions])
     path = np.cumsum(steps, axis=0) / np.sqrt(2)
-    places, gaps = [], np.full(len(path), np.inf)
+    places: list[int] = []
+    gaps = np.full(len(path), np.inf)
     while len(places) < PROBES and gaps.max() >= APART * width:
         places.append(int(gaps.argmax()))
         gaps = np.minimum(gaps, np.linalg.norm(path - path[places[-1]], axis=1))

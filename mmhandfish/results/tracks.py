@@ -14,7 +14,8 @@ ON = 0.5  # this close to where a track is expected, a box of any score continue
 NEAR = 1.0  # and this close, one of a like score
 LEAP = 3.0  # how far a swimmer with no look-alike around is followed from one frame to the next
 PUT = 0.3  # a box that moves less stays put
-MAX_MISSED = 3  # frames in a row without a detection
+PATIENCE = 2.0  # seconds for which a track waits for its next detection
+MISSED = 3, 25  # and the fewest and most frames
 MAX_SECONDS = 10.0  # between two frames
 
 TRACK = np.dtype(
@@ -37,7 +38,7 @@ class Tracker:
     """Call it with each frame of one video, in order."""
 
     def __init__(self) -> None:
-        self.tracks = np.zeros(0, TRACK)
+        self.tracks: np.ndarray = np.zeros(0, TRACK)
         self.count, self.seconds = 0, 0.0
 
     def __call__(self, found: Detections, motion: np.ndarray, seconds: float) -> np.ndarray:
@@ -62,7 +63,8 @@ class Tracker:
 
         waiting = np.delete(tracks, old_rows)
         waiting["missed"] += 1
-        self.tracks = np.concatenate([new, waiting[waiting["missed"] <= MAX_MISSED]])
+        patience = np.clip(PATIENCE / max(seconds - self.seconds, 0.001), *MISSED)
+        self.tracks = np.concatenate([new, waiting[waiting["missed"] <= patience]])
         self.count, self.seconds = self.count + len(started), seconds
         return new["number"]
 

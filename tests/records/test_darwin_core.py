@@ -125,7 +125,9 @@ def test_what_is_missing_is_asked_for(findings, publish, tmp_path):
 
 
 def test_names_as_typed_in_a_spreadsheet(tmp_path):
-    text = "My species\r\n\r\nClass;Scientific Name;AphiaID\r\n;;\r\n Fish ; Gadus morhua ;126436\r\n'=é;Rajidae;\r\n"
+    text = (
+        "My species\r\n\r\nClass;Scientific Name;AphiaID\r\n;;\r\n Fish ; Gadus\xa0morhua ;126436\r\n'=é;Rajidae;\r\n"
+    )
     (tmp_path / "taxa.csv").write_bytes(text.encode("cp1252"))
     taxa = read_taxa(tmp_path / "taxa.csv", ["fish", "=é"])
     assert taxa["scientificName"].to_dict() == {"fish": "Gadus morhua", "=é": "Rajidae"}

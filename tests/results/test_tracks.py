@@ -29,7 +29,7 @@ def track(frames, shift=(0, 0), step=0.5):
         # The second animal arrives just where the first was.
         ([[(200, 50, 0.9), (300, 50, 0.9)], [(100, 50, 0.9), (200, 50, 0.9)]], (-100, 0), [[0, 1], [0, 1]]),
         ([[(300, 50, 0.9)], [], [], [(30, 50, 0.9)]], (-90, 0), [[0], [], [], [0]]),  # missed twice
-        ([[(50, 50, 0.9)], [], [], [], [], [(50, 50, 0.9)]], (0, 0), [[0], [], [], [], [], [1]]),
+        ([[(50, 50, 0.9)], *[[]] * 5, [(50, 50, 0.9)]], (0, 0), [[0], *[[]] * 5, [1]]),
         ([[(50, 50, 0.9)], [(50, 50, 0.9, 1)]], (0, 0), [[0], [1]]),  # another class
         ([[(50, 50, 0.9)], [(95, 50, 0.8)], [], [(185, 50, 0.9)]], (0, 0), [[0], [0], [], [0]]),  # it swims
         ([[(50, 50, 0.9)], [(50, 50, 0.9)], [(95, 50, 0.9)]], (0, 0), [[0], [0], [1]]),  # it sat, so that is another
@@ -44,6 +44,10 @@ def test_tracker(frames, shift, expected):
 
 def test_two_swimmers_that_cross_keep_their_tracks():
     assert track([[(10 + 16 * n, 50, 0.9), (170 - 16 * n, 58, 0.9)] for n in range(11)]) == [[0, 1]] * 11
+
+
+def test_a_track_waits_as_long_however_densely_frames_are_sampled():
+    assert track([[(50, 50, 0.9)], *[[]] * 15, [(50, 50, 0.9)]], step=0.1)[-1] == [0]
 
 
 def test_frames_far_apart_in_time_do_not_join():
