@@ -5,86 +5,86 @@ A linear model learns to read the zoom from the backbone's deepest features, on 
 pictures at known zooms. Earlier features would read the camera's sharpness instead.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from sklearn.linear_model import Ridge
-from sklearn.model_selection import GroupKFold, cross_val_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from platformdirs import user_cache_path
 
+from mmhandfish.detections import Detector
 from mmhandfish.detections.view import resize
+from mmhandfish.utils.files import fingerprint, read_json, write_json
 
-CROP = 112  # px of a crop as the backbone sees it; four make one picture
+VERSION = 1  # of a stored ruler
+CROP = 96  # px that a crop is reduced to
 SIDE = 192  # px that a crop covers, at most, when things have their size in training
 OCTAVES = 1.2  # zooms from 2^-OCTAVES to 2^OCTAVES are learnt
-ZOOMS = 4  # for each training picture
+LEARNT_FROM, MEASURED_FROM = 12, 2  # crops of each picture
 FOLDS = 4
-MIN_EXPLAINED = 0.4  # share of the zoom's variance, on training pictures that the model has not seen
-SETTLED = 0.2  # octaves
-ROUNDS = 3
-
-Features = Callable[[Sequence[np.ndarray]], np.ndarray | None]  # as `Detector.features`
+MIN_EXPLAINED = 0.2  # share of the zoom's variance, on training pictures that the model has not seen
+SETTLED = 0.15  # octaves
+ROUNDS = 4
 
 
+@dataclass
 class Ruler:
     """Measures in octaves: 1 means that things look half as large as in training, and -1 twice as large."""
 
-    def __init__(self, features: Features, side: float) -> None:
-        self.features, self.side = features, side
-        self.model = make_pipeline(StandardScaler(), Ridge())
+    detector: Detector
+    weights: list[float]  # of each feature
+    offset: float
 
     @classmethod
-    def learn(cls, features: Features, samples: Sequence[np.ndarray]) -> "Ruler | None":
-        """A ruler from BGR training pictures, or None if they are too few or too plain to tell their own zoom."""
-        if len(samples) < 2 * FOLDS:
+    def of(cls, detector: Detector) -> "Ruler | None":
+        """The detector's ruler, or None if its samples cannot tell their own zoom. It is kept in the user's cache."""
+        if len(detector.samples) < FOLDS:
             return None
-        ruler, random = (
-            cls(features, min(SIDE, np.median([min(s.shape[:2]) for s in samples]) / 2)),
-            np.random.default_rng(0),
-        )
-        pictures = [sample for sample in samples for _ in range(ZOOMS)]
-        steps = np.arange(len(pictures)) % ZOOMS + random.random(len(pictures))
-        described = ruler._describe(pictures, (2 * steps / ZOOMS - 1) * OCTAVES, random, vary=True)
-        if described is None:
-            return None
-        inputs, octaves = described
-        ruler.model.set_params(ridge__alpha=0.1 * inputs.shape[1])
-        sources = np.arange(len(inputs)) // (4 * ZOOMS)
-        explained = cross_val_score(ruler.model, inputs, octaves, groups=sources, cv=GroupKFold(FOLDS)).mean()
-        ruler.model.fit(inputs, octaves)
-        return ruler if explained >= MIN_EXPLAINED else None
+        key = fingerprint([VERSION, detector.fingerprint, [sample.sum() for sample in detector.samples]])
+        path = user_cache_path("mmhandfish") / "rulers" / f"{key}.json"
+        if path.exists():
+            learnt = read_json(path)
+        else:
+            learnt = _learn(detector)
+            with suppress(OSError):  # a cluster's home folder may be read-only
+                write_json(path, learnt)
+        return learnt and cls(detector, **learnt)
 
     def measure(self, pictures: Sequence[np.ndarray]) -> float:
-        """The octaves of BGR pictures at the training's view.
+        """The octaves of BGR pictures that have been through the detector's view.
 
         The model understates large differences, so it is asked again at the zoom that its last answer suggests.
         """
-        estimate = 0.0
+        estimate, pictures = 0.0, [picture for picture in pictures for _ in range(MEASURED_FROM)]
         for _ in range(ROUNDS):
-            described = self._describe(pictures, np.full(len(pictures), -estimate), np.random.default_rng(0))
-            assert described is not None
-            before, estimate = estimate, float(np.median(self.model.predict(described[0]) - described[1]))
+            crops, octaves = _crops(self.detector, pictures, np.full(len(pictures), -estimate))
+            readings = np.dot(_described(self.detector, crops), self.weights) + self.offset
+            before, estimate = estimate, float(np.mean(readings - octaves))
             if abs(estimate - before) < SETTLED:
                 break
         return estimate
 
-    def _describe(
-        self, pictures: Sequence[np.ndarray], octaves: np.ndarray, random: np.random.Generator, vary: bool = False
-    ) -> tuple[np.ndarray, np.ndarray] | None:
-        """(4n, d) features and (4n,) octaves of four crops a picture, shrunk by `octaves` if it is large enough."""
-        sides = np.clip((self.side * 2**octaves).round(), 1, [min(picture.shape[:2]) for picture in pictures])
-        squares = []
-        for picture, side in zip(pictures, sides.astype(int), strict=True):
-            a, b, c, d = (_crop(picture, side, random, vary) for _ in range(4))
-            squares.append(cv2.cvtColor(np.block([[a, b], [c, d]]), cv2.COLOR_GRAY2BGR))
-        maps = self.features(squares)
-        if maps is None:
-            return None
-        quarters = [quarter for half in np.array_split(maps, 2, axis=1) for quarter in np.array_split(half, 2, axis=2)]
-        pooled = np.stack([quarter.mean(axis=(1, 2)) for quarter in quarters], axis=1)
-        return pooled.reshape(4 * len(pictures), -1).astype(float), np.log2(sides / self.side).repeat(4)
+
+def _learn(detector: Detector) -> dict | None:
+    """The fields of a `Ruler` for this detector, if one works."""
+    from sklearn.linear_model import Ridge  # a second's import, which a stored ruler spares
+    from sklearn.model_selection import GroupKFold, cross_val_predict
+
+    random = np.random.default_rng(0)
+    sources, steps = np.divmod(np.arange(len(detector.samples) * LEARNT_FROM), LEARNT_FROM)
+    wanted = OCTAVES * (2 * (steps + random.random(len(steps))) / LEARNT_FROM - 1)
+    crops, octaves = _crops(detector, [detector.samples[source] for source in sources], wanted)
+    inputs = _described(detector, [_as_another_camera(crop, random) for crop in crops])
+    if not inputs.size:
+        return None
+    spread = inputs.std(axis=0) + 1e-6
+    model = Ridge(alpha=0.1 * inputs.shape[1])
+    unseen = cross_val_predict(model, inputs / spread, octaves, groups=sources, cv=GroupKFold(FOLDS))
+    if np.mean((unseen - octaves) ** 2) >= (1 - MIN_EXPLAINED) * octaves.var():
+        return None
+    model.fit(inputs / spread, octaves)
+    return {"weights": (model.coef_ / spread).tolist(), "offset": float(model.intercept_)}
 
 
 def piece_of(picture: np.ndarray, side: int, random: np.random.Generator) -> np.ndarray:
@@ -93,10 +93,24 @@ def piece_of(picture: np.ndarray, side: int, random: np.random.Generator) -> np.
     return picture[top : top + side, left : left + side]
 
 
-def _crop(picture: np.ndarray, side: int, random: np.random.Generator, vary: bool) -> np.ndarray:
-    """A (CROP, CROP) uint8 crop without colour, brightness or contrast. `vary` changes its sharpness and noise too."""
-    grey = resize(piece_of(picture, side, random), (CROP, CROP)).mean(axis=2)
-    if vary:
-        grey += random.uniform(-1, 1) * (grey - cv2.GaussianBlur(grey, (0, 0), random.uniform(0.5, 1.5)))
-        grey += random.normal(0, random.uniform(0, 1.5), grey.shape)
-    return (115 + 40 * (grey - grey.mean()) / (grey.std() + 2)).round().clip(0, 255).astype(np.uint8)
+def _crops(detector: Detector, pictures: list[np.ndarray], octaves: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """A grey (CROP, CROP) crop of each picture, shrunk by its `octaves` if it is large enough, and by how many."""
+    usual = min(SIDE, np.median([min(sample.shape[:2]) for sample in detector.samples]) / 2)
+    sides = np.clip((usual * 2.0**octaves).round(), 1, [min(picture.shape[:2]) for picture in pictures]).astype(int)
+    random = np.random.default_rng(0)
+    pieces = (piece_of(picture, side, random) for picture, side in zip(pictures, sides, strict=True))
+    return [resize(piece, (CROP, CROP)).mean(axis=2) for piece in pieces], np.log2(sides / usual)
+
+
+def _as_another_camera(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """The crop with another resolution, sharpness and noise."""
+    crop = resize(resize(crop, (int(CROP * random.uniform(0.5, 1)),) * 2), (CROP, CROP))
+    detail = crop - cv2.GaussianBlur(crop, (0, 0), random.uniform(0.5, 1.5))
+    return crop + random.uniform(-1, 1.5) * detail + random.normal(0, random.uniform(0, 1.5), crop.shape)
+
+
+def _described(detector: Detector, crops: list[np.ndarray]) -> np.ndarray:
+    """(n, d) features of grey crops, whatever their brightness and contrast. d is 0 if the detector has none."""
+    even = ((115 + 40 * (crop - crop.mean()) / (crop.std() + 2)).round().clip(0, 255) for crop in crops)
+    features = detector.features([cv2.cvtColor(crop.astype(np.uint8), cv2.COLOR_GRAY2BGR) for crop in even])
+    return np.empty((len(crops), 0)) if features is None else features.mean(axis=(1, 2), dtype=float)

@@ -6,27 +6,25 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from mmhandfish.detections import Detector
 from mmhandfish.detections.view import STEPS
 from mmhandfish.survey.frames import Frames
+from mmhandfish.survey.ruler import Ruler, piece_of
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import fingerprint, read_json, write_json
 from mmhandfish.utils.images import content_id, image_size
 from mmhandfish.utils.progress import progress, say
 
-if TYPE_CHECKING:
-    from mmhandfish.survey.ruler import Ruler
-
-SAMPLE = 16  # frames of a dive that are measured
+SAMPLE = 24  # frames of a dive that are measured
 PIECE = 448  # px of each that are kept
 LIMITS = 1 / 8, 8  # of a stated scale
 MOST = 2  # octaves by which a measurement may enlarge or shrink
-DOUBT, FRAME_DOUBT = 0.3, 0.4  # octaves by which the ruler errs on a whole dive, and on one frame
-SPARE = 0.35  # octaves by which animals are left too large rather than shrunk: soft, hazy frames also look nearer
+DOUBT, FRAME_DOUBT = 0.4, 0.6  # octaves by which the ruler errs on a whole dive, and on one frame
+LEAN = 0.15  # octaves towards larger animals: small ones are lost sooner, and soft or hazy frames look nearer
 
 Stated = float | Mapping[str, float] | None  # for the whole survey, or by folder or video
 
@@ -99,10 +97,10 @@ class Scales:
         sample = [indices[(2 * n + 1) * len(indices) // (2 * count)] for n in range(count)]
         marks = self._marks(sample)
         path = self.folder / f"{fingerprint(sorted(marks.values()))}.json"  # by content, so a renamed dive finds it
-        stored = read_json(path) if path.exists() else self._stored_before(dive, indices, count)
-        if stored is None:
-            stored = {"dive": dive, "sample": marks, **self._measure(sample)}
-            write_json(path, stored)
+        if not path.exists():
+            before = self._stored_before(dive, indices, count)
+            write_json(path, before or {"dive": dive, "sample": marks, **self._measure(sample)})
+        stored = read_json(path)
         return stored["octaves"], stored["frames"]
 
     def _stored_before(self, dive: str, indices: list[int], count: int) -> dict[str, Any] | None:
@@ -124,8 +122,6 @@ class Scales:
         return marks
 
     def _measure(self, sample: list[int]) -> dict[str, Any]:
-        from mmhandfish.survey.ruler import piece_of
-
         if not self._ruler:
             return {"octaves": None, "frames": 0}
         random = np.random.default_rng(0)
@@ -134,22 +130,16 @@ class Scales:
         return {"octaves": self._ruler.measure(pieces) if pieces else None, "frames": len(pieces)}
 
     @cached_property
-    def _ruler(self) -> "Ruler | None":
-        from mmhandfish.survey.ruler import Ruler  # scikit-learn takes a second, which a resumed scan is spared
-
-        return Ruler.learn(self.detector.features, self.detector.samples)
+    def _ruler(self) -> Ruler | None:
+        return Ruler.of(self.detector)
 
 
 def zoom_for(octaves: float, frames: int) -> float:
-    """The zoom, in half octaves, for a ruler's reading on so many frames. It is 1 while the reading is in doubt.
-
-    >>> zoom_for(0.3, 16), zoom_for(0.9, 16), zoom_for(0.6, 1)
-    (1.0, 2.0, 1.0)
-    """
-    octaves = min(0, octaves + SPARE) if octaves < 0 else octaves
-    if abs(octaves) <= DOUBT + FRAME_DOUBT / math.sqrt(frames):
+    """The zoom, in half octaves, for a ruler's reading on so many frames. It is 1 while the reading is in doubt."""
+    doubt = DOUBT + FRAME_DOUBT / math.sqrt(frames)
+    if -doubt - LEAN <= octaves <= doubt:
         return 1.0
-    return 2 ** (round(2 * min(MOST, max(-MOST, octaves))) / 2)
+    return 2 ** (round(2 * min(MOST, max(-MOST, octaves + LEAN))) / 2)
 
 
 def _stated_by_dive(stated: Stated, dives: list[str]) -> dict[str, float]:

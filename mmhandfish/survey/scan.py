@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from mmhandfish.annotations.logs import MAX_GAP
 from mmhandfish.detections import Detector
 from mmhandfish.results.folder import JOURNALS, ScanResult, claim_results, write_results
 from mmhandfish.results.reading import load_scan
@@ -36,7 +37,7 @@ def scan(
     time_pattern: str | None = None,
     time_zone: str | None = None,
     clock_offset: float = 0.0,
-    max_gap: float = 60.0,
+    max_gap: float = MAX_GAP,
     exact_positions: bool = False,
     threads: int | None = None,
     overwrite: bool = False,

@@ -8,7 +8,14 @@ from mmhandfish.utils.images import read_image, write_image
 
 @pytest.mark.parametrize(
     ("short_side", "frame", "size"),
-    [(None, (640, 480), (640, 480)), (1000, (4000, 3000), (1333, 1000)), (1000, (500, 640), (1000, 1280))],
+    [
+        (None, (640, 480), (640, 480)),
+        (1000, (4000, 3000), (1333, 1000)),
+        (1000, (500, 640), (1000, 1280)),
+        (400, (1000, 20), (1200, 24)),  # a strip
+        (400, (20, 5000), (20, 5000)),
+        (400, (8000, 800), (4000, 400)),  # a mosaic of a transect
+    ],
 )
 def test_the_short_side(short_side, frame, size):
     assert FrameView(short_side)(np.zeros((*frame[::-1], 3), np.uint8)).shape[1::-1] == size
