@@ -80,7 +80,7 @@ def is_released(path: Path, beginnings: Mapping[str, bytes] = RELEASED) -> bool:
 
 
 def write_results(
-    outputs: Outputs | Path,
+    outputs: Outputs,
     frames: Iterable[Frame],
     classes: list[str],
     *,
@@ -96,10 +96,6 @@ def write_results(
         frames: With those of each video together, and in order of time.
         source: What made the detections, for the COCO file's `info`.
     """
-    if isinstance(outputs, Path):
-        with claim_results(outputs) as claimed:
-            options = {"images": images, "failed": failed, "source": source, "exact_positions": exact_positions}
-            return write_results(claimed, frames, classes, **options)
     with explained_full_disk(outputs.folder), TemporaryFile(dir=outputs.folder) as looks, ExitStack() as swaps:
         written = set()
 
