@@ -21,6 +21,7 @@ def main() -> None:
 
     from mmhandfish.utils.drawing import contact_sheet, draw_boxes
     from mmhandfish.utils.images import write_image
+    from mmhandfish.utils.outputs import claim
 
     init_default_scope("mmdet")
     np.random.seed(args.seed)
@@ -30,7 +31,11 @@ def main() -> None:
         sample = dataset[index]
         boxes = sample["data_samples"].gt_instances.bboxes.numpy()
         pictures.append(draw_boxes(sample["inputs"].permute(1, 2, 0).numpy(), boxes))
-    write_image(args.out, contact_sheet(pictures))
+    with (
+        claim(args.out.parent, [args.out.name], kind="samples", overwrite=args.overwrite) as outputs,
+        outputs.write(args.out.name) as temporary,
+    ):
+        write_image(temporary, contact_sheet(pictures))
     print(args.out)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from mmhandfish.cli.options import Format
+from mmhandfish.cli.options import Bayer, Device, Format, Overwrite
 from mmhandfish.utils.progress import say
 
 app = typer.Typer()
@@ -38,12 +38,16 @@ class ManyOptions(TyperCommand):
 
 
 @app.command()
-def demo(out: Annotated[Path, typer.Option(help="Folder for everything.")] = Path("mmhandfish-demo")) -> None:
+def demo(
+    out: Annotated[Path, typer.Option(help="Folder for everything.")] = Path("mmhandfish-demo"),
+    device: Device = None,
+    overwrite: Overwrite = False,
+) -> None:
     """Run the whole job on a small generated survey, with the real models."""
     say("Loading the libraries")
     from mmhandfish.demo.job import demo
 
-    print(demo(out).summary())
+    print(demo(out, device=device, overwrite=overwrite).summary())
 
 
 @app.command()
@@ -70,18 +74,27 @@ def fit(
     ] = None,
     recipe: Annotated[
         str,
-        typer.Option(help="default, fast, paper-fcos, paper-faster-rcnn, coral-retinanet, coral-yolov3, …."),
+        typer.Option(
+            metavar="NAME_OR_FILE",
+            help="default, fast, paper-fcos, paper-faster-rcnn, coral-retinanet, coral-yolov3, …, or a config file.",
+        ),
     ] = "default",
     seed: Annotated[int, typer.Option(min=0, max=2**31)] = 0,
     model: Annotated[str | None, typer.Option(metavar="NAME_OR_PATH", help="The SAM model, as in `convert`.")] = None,
+    effort: Annotated[str, typer.Option(help="Of outlining, as in `convert`: auto, fast or thorough.")] = "auto",
     cfg_options: CfgOptions = None,
     format: Format = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a different, finished run in RUN.")] = False,
+    bayer: Bayer = None,
+    device: Device = None,
+    overwrite: Annotated[
+        bool,
+        typer.Option("--overwrite", help="Replace another finished run in RUN, and files that `fit` did not make."),
+    ] = False,
 ) -> None:
     """Train a detector: outline the points, pre-train on common species, fine-tune. Run it again to resume."""
     say("Loading the libraries")
     from mmhandfish.engine.fit import fit
-    from mmhandfish.labelling import SAMPointToBox
+    from mmhandfish.labelling.converter import DEFAULT_MODEL, SAMPointToBox
     from mmhandfish.review.loop import reviewed_sets
     from mmhandfish.utils.config import parse_options
 
@@ -98,7 +111,8 @@ def fit(
         seed=seed,
         cfg_options=parse_options(cfg_options or ()),
         format=format,
-        converter=SAMPointToBox(model) if model else None,
+        converter=SAMPointToBox(model or DEFAULT_MODEL, effort),
+        device=device,
         overwrite=overwrite,
     )
 
@@ -121,6 +135,9 @@ def experiment(
     target: Targets = None,
     base_class: BaseClasses = None,
     cfg_options: CfgOptions = None,
+    bayer: Bayer = None,
+    device: Device = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Run the handfish paper's Table I, or a part of it, on your data. Run it again to resume."""
     switches = [{"no": False, "yes": True}.get(word) for word in _words(pretraining)]
@@ -144,6 +161,8 @@ def experiment(
         targets=target or (),
         base_classes=base_class or (),
         cfg_options=parse_options(cfg_options or ()),
+        device=device,
+        overwrite=overwrite,
     )
     print((out / "table.md").read_text(encoding="utf-8"))
 

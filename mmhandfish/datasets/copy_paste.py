@@ -56,7 +56,9 @@ class TwoWayCopyPaste(BaseTransform):
                 f"not {novel_mask!r} and {base_mask!r}"
             )
         self.novel_mask, self.prob, self.min_crop, self.max_pasted = novel_mask, prob, min_crop, max_pasted
-        self.directions = [self._paste_novel] * bool(novel_mask) + [self._paste_base] * bool(base_mask)
+        self.directions = [
+            way for way, mask in ((self._paste_novel, novel_mask), (self._paste_base, base_mask)) if mask
+        ]
         if not self.directions:
             return
         if base is None:

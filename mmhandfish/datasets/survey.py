@@ -19,6 +19,8 @@ from mmhandfish.datasets.instances import polygon_masks
 from mmhandfish.datasets.trusted_points import trust_points
 from mmhandfish.detections.view import FrameView
 from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.files import stamp
+from mmhandfish.utils.names import locate
 
 CACHED_PIXELS = 300_000_000  # 0.9 GB of decoded frames per process
 
@@ -45,9 +47,19 @@ class SurveyDataset(BaseDetDataset):
 
     def __init__(self, *args: Any, trust_points: bool = False, **kwargs: Any) -> None:
         self.trust_points = trust_points
-        super().__init__(*args, **kwargs)
+        # Serialising collects the garbage of the whole process, which takes longer than the rest.
+        super().__init__(*args, **{"serialize_data": False, **kwargs})
+
+    def get_data_info(self, idx: int) -> dict:
+        """A frame's record. Its `instances` are not copied, as loading only reads them."""
+        if self.serialize_data:
+            return super().get_data_info(idx)
+        self.full_init()
+        return self.data_list[idx] | {"sample_idx": idx}
 
     def load_data_list(self) -> list[dict]:
+        if not self.ann_file:
+            raise InputError("a dataset has no `ann_file`: with base_file=None, nothing can use the base classes")
         path, images = Path(self.ann_file), Path(self.data_prefix["img"])
         annotations = load_complete(path, images)
         classes = self._metainfo["classes"] = tuple(self._metainfo.get("classes") or annotations.classes)
@@ -98,7 +110,7 @@ def _frame_cache(view: FrameView) -> Any:
     """Decoding costs more than the rest of a crop's pipeline, and a few-shot set is small enough to keep."""
 
     @lru_cache(maxsize=CACHED_PIXELS // (view.short_side or 3000) ** 2 * 2 // 3)
-    def load(path: Path, altitude: float | None, _modified: int) -> np.ndarray:
+    def load(path: Path, altitude: float | None, _stamp: tuple[int, int]) -> np.ndarray:
         image = view.read(path, altitude)
         image.flags.writeable = False
         return image
@@ -123,8 +135,11 @@ class LoadSurveySample(BaseTransform):
         self.view, self.cache = FrameView(**view), cache
 
     def transform(self, results: dict) -> dict:
-        frame = Path(results["img_path"]), results.get("altitude")
-        image = _frame_cache(self.view)(*frame, frame[0].stat().st_mtime_ns) if self.cache else self.view.read(*frame)
+        path, altitude = Path(results["img_path"]), results.get("altitude")
+        if self.cache:
+            image = _frame_cache(self.view)(path, altitude, stamp(locate(path)[0]))
+        else:
+            image = self.view.read(path, altitude)
         height, width = image.shape[:2]
         scale = np.array([width / results["width"], height / results["height"]])
         instances = results["instances"]

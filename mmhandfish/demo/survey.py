@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mmhandfish.annotations import Annotations
 from mmhandfish.demo.seafloor import COMMON, HEIGHT, RARE, WIDTH, Animal, generate_frame
 from mmhandfish.utils.files import write_json, write_text
 from mmhandfish.utils.images import write_image
@@ -29,20 +30,20 @@ def generate_survey(folder: Path, novel: int = 12, base: int = 12, frames: int =
             for animal in frame(folder / "images" / f"{name}_{number:03}.jpg", rare)
             if (animal.label == RARE) == rare
         ]
-        write_text(
-            folder / f"{name}.csv", pd.DataFrame(clicks, columns=["image", "label", "x", "y"]).to_csv(index=False)
-        )
+        _write_csv(folder / f"{name}.csv", pd.DataFrame(clicks, columns=["image", "label", "x", "y"]))
 
     names = [f"frame_{number:03}.jpg" for number in range(frames)]
-    boxes = [
-        {"id": number, "image_id": number, "category_id": 1, "bbox": a.box, "area": a.box[2] * a.box[3], "iscrowd": 0}
+    rows = [
+        {"image": name, "label": RARE, "x1": x, "y1": y, "x2": x + width, "y2": y + height}
         for number, name in enumerate(names, 1)
-        for a in frame(folder / "survey" / name, number % 6 == 3)
-        if a.label == RARE
+        for x, y, width, height in (a.box for a in frame(folder / "survey" / name, number % 6 == 3) if a.label == RARE)
     ]
-    images = [{"id": n, "file_name": name, "width": WIDTH, "height": HEIGHT} for n, name in enumerate(names, 1)]
-    truth = {"info": {"description": "Generated"}, "images": images, "annotations": boxes}
-    write_json(folder / "truth.json", truth | {"categories": [{"id": 1, "name": RARE}]})
     leg, step = np.divmod(np.arange(frames), 12)  # a lawnmower track
     track = {"image": names, "lat": -43.2 - 4e-4 * leg, "lon": 148.0 + 2e-4 * np.where(leg % 2, 11 - step, step)}
-    write_text(folder / "positions.csv", pd.DataFrame(track).round(6).to_csv(index=False))
+    _write_csv(folder / "positions.csv", pd.DataFrame(track).round(6))
+    sizes = [{"image": name, "width": WIDTH, "height": HEIGHT} for name in names]
+    write_json(folder / "truth.json", Annotations.from_rows(rows, sizes, info={"description": "Generated"}).to_coco())
+
+
+def _write_csv(path: Path, table: pd.DataFrame) -> None:
+    write_text(path, table.to_csv(index=False, lineterminator="\n"))

@@ -13,6 +13,8 @@ def config_parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("config", type=Path, help="config file")
     parser.add_argument("--work-dir", help="folder for the output (default: work_dirs/CONFIG)")
     parser.add_argument("--cfg-options", nargs="+", action=DictAction, metavar="KEY=VALUE", help="override settings")
+    parser.add_argument("--device", help="cpu, cuda, cuda:N or mps (Apple; untested). Default: a GPU, if there is one")
+    parser.add_argument("--overwrite", action="store_true", help="also replace files that this tool did not make")
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
     parser.add_argument("--local-rank", "--local_rank", help=argparse.SUPPRESS)
     return parser

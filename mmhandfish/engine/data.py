@@ -1,124 +1,151 @@
-"""From the user's annotation files to the COCO files that a run trains on."""
+"""The sets that a run trains on, and the COCO files in which it keeps them."""
 
+import shutil
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from mmhandfish.annotations import Annotations, load_annotations
-from mmhandfish.datasets.survey import load_complete
+from mmhandfish.engine.anonymous import without_places
+from mmhandfish.engine.inputs import learnable
 from mmhandfish.labelling import SAMPointToBox
-from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.files import write_json
+from mmhandfish.utils.files import fingerprint, write_json
+from mmhandfish.utils.images import content_id
 from mmhandfish.utils.progress import say
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    """Boxes, each set read from the file that is its `source`."""
+    """The sets of annotations. Once they are written, each one's `source` is its file in the run."""
 
     novel: Annotations
     base: Annotations | None = None
-    empty: Annotations | None = None  # the frames of the novel set that hold no animal
+    empty: Annotations | None = None  # frames that hold no novel animal, and need no outlines
     confirmed: list[Annotations] = field(default_factory=list)  # in reviewed scans
     rejected: list[Annotations] = field(default_factory=list)
     test: Annotations | None = None  # what an experiment scores its cells on
 
-    def mapped(self, change: Callable[[Annotations], Annotations]) -> "TrainingData":
-        """The same with `change` applied to each set."""
-        base, empty, test = (found and change(found) for found in (self.base, self.empty, self.test))
-        confirmed, rejected = list(map(change, self.confirmed)), list(map(change, self.rejected))
-        return TrainingData(change(self.novel), base, empty, confirmed, rejected, test)
+    def mapped(self, change: Callable[[str, Annotations], Annotations]) -> "TrainingData":
+        """The same with `change(name, annotations)` for each set. The names are like "base" and "confirmed_1"."""
+        novel = change("novel", self.novel)
+        base, empty, test = (
+            found and change(name, found)
+            for name, found in (("base", self.base), ("empty", self.empty), ("test", self.test))
+        )
+        confirmed = [change(f"confirmed_{number}", found) for number, found in enumerate(self.confirmed, 1)]
+        rejected = [change(f"rejected_{number}", found) for number, found in enumerate(self.rejected, 1)]
+        return TrainingData(novel, base, empty, confirmed, rejected, test)
+
+    def named(self) -> dict[str, Annotations]:
+        """The sets that are there, by the names of `mapped`."""
+        sets: dict[str, Annotations] = {}
+        self.mapped(sets.setdefault)
+        return sets
 
 
-def read_sets(
-    novel: Path,
-    base: Path | None,
-    images: Path,
-    targets: Sequence[str] = (),
-    base_classes: Sequence[str] = (),
-    format: str | None = None,
-) -> tuple[Annotations, Annotations | None]:
-    """The novel and the base annotations, which share no image and no class. One file can hold both."""
-    everything = load_complete(novel, images, format=format)
-    if not everything.exhaustive and not targets and len(everything.classes) > 1:
-        raise InputError(f"{novel}: sample points also label sand and rock: name the animal with --target")
-    if base_classes and not base and not targets:
-        raise InputError(f"{novel}: name the rare class with --target as well as the common ones with --base-class")
-    rare = _not_empty(everything.select(targets))
-    occupied = set(rare.rows["image"])
-    if not rare.exhaustive or (base_classes and not base):
-        rare = rare.subset(occupied)
-    if not base and not base_classes:
-        return rare, None
-
-    common = load_complete(base, images, format=format) if base else everything
-    if not common.exhaustive and not base_classes:
-        raise InputError(f"{common.source}: sample points also label sand and rock: name animals with --base-class")
-    # A frame with a novel animal is never shown as one without, whichever file marks the animal.
-    marked = set(common.rows["image"][common.rows["label"].isin(_source_labels(everything, rare))])
-    common = common.select(base_classes)
-    frames = set(common.frames.index if common.exhaustive else common.rows["image"])
-    return rare, _not_empty(common.subset(frames - occupied - marked))
-
-
-def read_truth(path: Path, images: Path, targets: Sequence[str], rare: Annotations) -> Annotations:
-    """Annotations to score a detector of `rare` on."""
-    truth = load_complete(path, images, labels=targets)
-    if not set(truth.rows["label"]) & set(rare.classes):
-        raise InputError(f"{path}: no annotation of {', '.join(rare.classes)} to score the detector on")
-    return truth
-
-
-def _source_labels(everything: Annotations, rare: Annotations) -> set[str]:
-    """The novel classes' names, before and after renaming."""
-    return {*rare.classes, *everything.rows["label"][everything.rows["row"].isin(rare.rows["row"])]}
-
-
-def _not_empty(annotations: Annotations) -> Annotations:
-    """Without the classes that have no annotation, which could not be learnt."""
-    annotations.require_rows()
-    used = set(annotations.rows["label"])
-    return replace(annotations, classes=[name for name in annotations.classes if name in used])
-
-
-def write_sets(
-    novel: Annotations, base: Annotations | None, folder: Path, converter: SAMPointToBox, outlines: bool
+def choose_sets(
+    novel: Annotations,
+    base: Annotations | None,
+    reviewed: Sequence[tuple[Annotations, Annotations]] = (),
+    outlines: bool = True,
+    base_limit: int | None = None,
 ) -> TrainingData:
-    """Write the sets into `folder`, converting bare points, and boxes too if `outlines` are needed."""
-    empty = novel.subset(set(novel.frames.index) - set(novel.rows["image"]))
+    """What a recipe will train on. It needs `outlines` or only boxes, and can use `base_limit` base animals."""
+    for annotations in filter(None, (novel, base)):
+        say(annotations.summary())
+    empty = novel.frames[~novel.frames.index.isin(novel.rows["image"])]
+    if base and base_limit and len(base.rows) > base_limit and _lacks_shapes(base, outlines):
+        whole, base = base, base.subset(covering_frames(base, base_limit))
+        say(f"{base.source}: training needs only the {len(base.rows)} animals in {len(base.frames)} of these frames")
+        spare = whole.frames[whole.frames["finished"] & ~whole.frames.index.isin(base.frames.index)]
+        empty = pd.concat([empty, spare[~spare.index.isin(empty.index)]])
+    confirmed = [_of_classes(animals, novel.classes) for animals, _ in reviewed]
     return TrainingData(
-        _boxed(novel, folder / "novel.json", converter, outlines),
-        base and _boxed(base, folder / "base.json", converter, outlines),
-        stored(empty, folder / "empty.json") if len(empty.frames) else None,
+        novel,
+        base,
+        replace(novel, frames=empty, rows=novel.rows[:0]) if len(empty) else None,
+        [animals for animals in confirmed if len(animals.rows)],
+        [mistakes for _, mistakes in reviewed if len(mistakes.rows)],
     )
 
 
-def add_reviewed(
-    data: TrainingData, reviewed: Sequence[tuple[Annotations, Annotations]], folder: Path, converter: SAMPointToBox
-) -> TrainingData:
-    """Add each scan's confirmed animals and rejected boxes. Their frames stay in that scan's images folder."""
-    confirmed, rejected = [], []
-    for number, (animals, mistakes) in enumerate(reviewed, 1):
-        if unknown := set(animals.rows["label"]) - set(data.novel.classes):
-            raise InputError(f"{animals.source}: {min(unknown)} is confirmed there, but is not a class of this run")
-        if len(animals.rows):
-            animals = replace(animals, classes=data.novel.classes)
-            confirmed.append(_boxed(animals, folder / f"confirmed_{number}.json", converter, outlines=True))
-        if len(mistakes.rows):
-            rejected.append(stored(mistakes, folder / f"rejected_{number}.json"))
-    return replace(data, confirmed=confirmed, rejected=rejected)
+def covering_frames(annotations: Annotations, limit: int) -> list[str]:
+    """Frames with about `limit` annotations in all, each taken for the class that has the fewest so far.
+
+    Every class gets one. Frames are taken whole, as an animal that was left out of one would become background.
+    """
+    rows = annotations.rows.iloc[np.random.default_rng(0).permutation(len(annotations.rows))]
+    labels_in = rows.groupby("image")["label"].agg(list).to_dict()
+    waiting = {label: list(frames) for label, frames in rows.groupby("label")["image"].unique().items()}
+    counts, chosen = Counter(dict.fromkeys(waiting, 0)), []
+    while waiting and (counts.total() < limit or 0 in counts.values()):
+        label = min(waiting, key=counts.__getitem__)
+        frame = waiting[label].pop()
+        if frame in labels_in:
+            counts.update(labels_in.pop(frame))
+            chosen.append(frame)
+        if not waiting[label]:
+            del waiting[label]
+    return chosen
+
+
+def _of_classes(animals: Annotations, classes: list[str]) -> Annotations:
+    """A review's animals of a run's classes."""
+    known = animals.rows["label"].isin(classes)
+    for label, count in animals.rows["label"][~known].value_counts().items():
+        say(f"{animals.source}: {count} confirmed as {label} are left out, as that is not a class of this run")
+    return replace(animals, rows=animals.rows[known], classes=classes).subset(animals.rows["image"][known])
+
+
+def content_of(annotations: Annotations) -> str:
+    """A fingerprint of the pictures, which tells a second dive with the first one's file names."""
+    assert annotations.images
+    return fingerprint([content_id(annotations.images / name) for name in annotations.frames.index])
+
+
+def outlining_seconds(sets: TrainingData, folder: Path, converter: SAMPointToBox, outlines: bool) -> float:
+    """How long `write_sets` is expected to take."""
+    return sum(
+        5.0 * len(found.rows)
+        for name, found in sets.named().items()
+        if _is_learnt(name) and _lacks_shapes(found, outlines)
+    )
+
+
+def write_sets(sets: TrainingData, folder: Path, converter: SAMPointToBox, outlines: bool) -> TrainingData:
+    """Make `folder` hold the sets, with a box for each animal to learn, and an outline too if `outlines`."""
+
+    def write(name: str, annotations: Annotations) -> Annotations:
+        path, annotations = folder / f"{name}.json", _anonymous(annotations)
+        if not (_is_learnt(name) and _lacks_shapes(annotations, outlines)):
+            return stored(annotations, path)
+        converter.convert(annotations, path)
+        converted = load_annotations(path, annotations.images)
+        return converted if name.startswith("confirmed") else learnable(converted)
+
+    for path in folder.glob("*"):  # such as base.report.html and .base.json.candidates
+        if path.name.lstrip(".").split(".")[0] not in (*sets.named(), "mmhandfish"):
+            remove = shutil.rmtree if path.is_dir() else Path.unlink
+            remove(path)
+    return sets.mapped(write)
 
 
 def stored(annotations: Annotations, path: Path) -> Annotations:
-    if path.resolve() == annotations.source.resolve():
-        raise InputError(f"{path}: training would replace this input. Give the original annotations, or another --out")
     write_json(path, annotations.to_coco())
     return replace(annotations, source=path)
 
 
-def _boxed(annotations: Annotations, path: Path, converter: SAMPointToBox, outlines: bool) -> Annotations:
-    say(annotations.summary())
-    if not annotations.rows["outline" if outlines else "x1"].isna().any():
-        return stored(annotations, path)
-    converter.convert(annotations, path)
-    return _not_empty(load_annotations(path, annotations.images))
+def _anonymous(annotations: Annotations) -> Annotations:
+    return replace(without_places(annotations), info={"content": content_of(annotations)})
+
+
+def _is_learnt(name: str) -> bool:
+    return name.startswith(("novel", "base", "confirmed"))
+
+
+def _lacks_shapes(annotations: Annotations, outlines: bool) -> bool:
+    return bool(annotations.rows["outline" if outlines else "x1"].isna().any())

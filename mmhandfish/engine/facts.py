@@ -69,4 +69,8 @@ class Facts:
 
 
 def _located(annotations: Annotations) -> dict[str, Any]:
-    return {"ann_file": str(annotations.source), "data_prefix": {"img": str(annotations.images)}}
+    assert annotations.images
+    return {
+        "ann_file": os.path.abspath(annotations.source),
+        "data_prefix": {"img": os.path.abspath(annotations.images)},
+    }

@@ -1,5 +1,6 @@
 """A recipe: the config that `fit` trains, with what that config declares in its `recipe` entry."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -57,7 +58,7 @@ class Recipe:
 
     @classmethod
     def named(cls, name: str | Path, options: Mapping[str, Any] | None = None, with_base: bool = True) -> "Recipe":
-        """One of `RECIPES`, or a config file. Without base classes, or with a `load_from`, it has one stage."""
+        """One of `RECIPES`, or a config file. Without base classes, it has one stage."""
         options = options or {}
         path = CONFIGS / RECIPES[str(name)] if name in RECIPES else Path(name)
         if not path.is_file():
@@ -79,7 +80,7 @@ class Recipe:
         except TypeError as error:
             raise InputError(f"{path}: in `recipe`: {str(error).partition(' ')[2]}") from None
         stages = {"finetune": path}
-        if declared.pretrain and with_base and not _for_stage("finetune", options).get("load_from"):
+        if declared.pretrain and with_base:
             stages = {"pretrain": _pretraining_config(declared.pretrain, path), **stages}
         return cls(stages, declared, frozenset(cfg.shared_settings), options)
 
@@ -87,12 +88,14 @@ class Recipe:
         """A stage's config for `data`, on a GPU or not."""
         facts = Facts(data, stage, gpu)
         files = {
-            "images": str(data.novel.images),
-            "novel_file": str(facts.learnt.source),
-            "base_file": str(data.base.source) if data.base else None,
-            "test_file": str((data.test if data.test and stage == "finetune" else facts.learnt).source),
+            "images": data.novel.images,
+            "novel_file": facts.learnt.source,
+            "base_file": data.base.source if data.base else None,
+            "test_file": (data.test if data.test and stage == "finetune" else facts.learnt).source,
         }
-        options: dict[str, Any] = {name: value for name, value in files.items() if name in self.settings}
+        options: dict[str, Any] = {
+            name: path and os.path.abspath(path) for name, path in files.items() if name in self.settings
+        }
         own = _for_stage(stage, self.options)
         if self.stages[stage] != self.stages["finetune"]:
             last = load_config(self.stages["finetune"], options | own, facts)
@@ -104,9 +107,10 @@ class Recipe:
     def key(self, stage: str, data: TrainingData, after: str = "") -> str:
         """A fingerprint of what a stage learns after the stage with the key `after`, on any machine, in any folder."""
 
-        def by_content(annotations: Annotations) -> Annotations:
-            content = fingerprint(annotations.to_coco() | {"info": annotations.exhaustive})
-            return replace(annotations, source=Path(content), images=Path("images"))
+        def by_content(_: str, annotations: Annotations) -> Annotations:
+            facts = [annotations.exhaustive, annotations.info.get("content")]
+            content = fingerprint(annotations.to_coco() | {"info": facts})
+            return replace(annotations, source=Path("/", content), images=Path("/images"))
 
         return fingerprint([after, self.config(stage, data.mapped(by_content)).to_dict()])
 

@@ -1,38 +1,82 @@
 """What `fit` leaves to look at: loss curves, a picture of predictions, and validation figures."""
 
 import json
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mmhandfish.annotations import Annotations
-from mmhandfish.annotations.model import BOX
-from mmhandfish.detections import Detector
+from mmhandfish.annotations import BOX, Annotations
+from mmhandfish.detections import Detections, Detector
 from mmhandfish.detections.view import resize
-from mmhandfish.evaluation import evaluate
+from mmhandfish.engine.recipes import STAGES
+from mmhandfish.evaluation import Evaluation, evaluate
+from mmhandfish.results.scan import DETECTIONS, Scan
+from mmhandfish.results.writers import write_coco
 from mmhandfish.survey.detector import load_detector
-from mmhandfish.survey.scan import scan
 from mmhandfish.utils.drawing import MAGENTA, contact_sheet, draw_boxes
 from mmhandfish.utils.files import atomic
 from mmhandfish.utils.images import read_image, write_image
-from mmhandfish.utils.progress import say
+from mmhandfish.utils.outputs import Outputs
+from mmhandfish.utils.progress import progress, say
 
-PICTURED_FRAMES = 12
+LOSSES, PREDICTIONS, VALIDATION = "loss.png", "predictions.jpg", "val"
+PICTURED_FRAMES = 8
 CELL = 480  # px
 
 
-def write_report(run: Path, stages: Sequence[str], training: Annotations, truth: Annotations | None) -> None:
-    plot_losses(run / "loss.png", [run / stage for stage in stages])
-    detector = load_detector(run)
-    draw_predictions(run / "predictions.jpg", detector, truth or training)
-    if truth and truth.images and (found := scan(detector, truth.images, run / "val", frames=truth)):
-        scores = evaluate(truth, found.path, run / "val")
-        say(f"Validation: AP50 {scores.ap50:.1f}, {scores.frames_found:.0f}% of frames found at 5% false alarms")
-        if scores.suggested_threshold is not None:
-            say(f"Suggested threshold (best F1): {scores.suggested_threshold:.2f}")
-    say(f"The run is in {run}. Look at {run / 'predictions.jpg'} and {run / 'loss.png'}")
+def write_report(outputs: Outputs, training: Annotations, truth: Annotations | None, device: str | None) -> None:
+    """Write what is missing of the report on the run in `outputs`, and score the run on `truth`."""
+    run = outputs.folder
+    if not (run / LOSSES).exists():
+        with outputs.write(LOSSES) as temporary:
+            plot_losses([run / stage for stage in STAGES if (run / stage).is_dir()]).savefig(temporary)
+    if truth or not (run / PREDICTIONS).exists():
+        detector = load_detector(run, device=device, runtime="half")  # choosing a faster one takes longer than this
+        annotations = truth or training
+        occupied = annotations.rows["image"].unique()
+        pictured = occupied[:: math.ceil(len(occupied) / PICTURED_FRAMES)]
+        found = _detect(detector, truth or training.subset(pictured))
+        with outputs.write(PREDICTIONS) as temporary:
+            pictures = [_drawn(annotations, name, found[name], detector.classes) for name in pictured]
+            write_image(temporary, contact_sheet(pictures, cell=CELL))
+        if truth:
+            _say_scores(_validate(truth, found, detector.classes, outputs.subfolder(VALIDATION)))
+    say(f"The run is in {run}. Look at {run / PREDICTIONS} and {run / LOSSES}")
+
+
+def _detect(detector: Detector, annotations: Annotations) -> dict[str, Detections]:
+    assert annotations.images
+    found = {}
+    with progress("Trying the detector", len(annotations.frames)) as advance:
+        for name, altitude in annotations.frames["altitude"].items():
+            found[name] = detector(read_image(annotations.images / name), altitude)
+            advance()
+    return found
+
+
+def _validate(truth: Annotations, found: dict[str, Detections], classes: list[str], folder: Path) -> Evaluation:
+    """Write the detections and their evaluation, without the frames' positions or folder."""
+    frame = np.repeat(range(len(found)), [len(detections.scores) for detections in found.values()])
+    joined = Detections.joined(list(found.values()))
+    scan = Scan(folder / DETECTIONS, classes, truth.frames[["width", "height"]], frame, *joined)
+    with atomic(scan.source) as temporary:
+        write_coco(temporary, scan)
+    named = replace(truth, source=Path(truth.source.name))  # which the stored warnings give
+    return evaluate(named, scan, folder, overwrite=True)
+
+
+def _say_scores(scores: Evaluation) -> None:
+    figures = f"AP50 {scores.ap50:.1f}, centre AP {scores.centre_ap:.1f}"
+    if scores.frames_found is not None:
+        figures += f", {scores.frames_found:.0f}% of frames found at 5% false alarms"
+    say(f"Validation: {figures}")
+    if scores.suggested_threshold is not None:
+        say(f"Suggested threshold (best F1): {scores.suggested_threshold:.2f}")
 
 
 def read_losses(work_dir: Path) -> pd.DataFrame:
@@ -44,29 +88,24 @@ def read_losses(work_dir: Path) -> pd.DataFrame:
     return log.drop_duplicates("step", keep="last").set_index("step").sort_index().filter(like="loss")
 
 
-def plot_losses(path: Path, work_dirs: Sequence[Path]) -> None:
+def plot_losses(work_dirs: Sequence[Path]) -> Figure:
     figure = Figure(figsize=(6 * len(work_dirs), 4), layout="constrained")
     for axes, folder in zip(figure.subplots(1, len(work_dirs), squeeze=False)[0], work_dirs, strict=True):
         if not (losses := read_losses(folder)).empty:
             axes.plot(losses, label=list(losses))
             axes.legend()
         axes.set(title=folder.name, xlabel="iteration", ylim=0)
-    with atomic(path) as temporary:
-        figure.savefig(temporary)
+    return figure
 
 
-def draw_predictions(path: Path, detector: Detector, annotations: Annotations) -> None:
-    """Annotated frames with their boxes in magenta, and in yellow as many of the best detections, plus one."""
+def _drawn(annotations: Annotations, name: str, found: Detections, classes: Sequence[str]) -> np.ndarray:
+    """A frame with its boxes or points in magenta, and in yellow as many of the best detections, plus one."""
     assert annotations.images
-    frames = list(annotations.rows.groupby("image"))
-    pictures = []
-    for name, rows in frames[:: -(-len(frames) // PICTURED_FRAMES)]:
-        image = read_image(annotations.images / name)
-        found = detector(image, annotations.frames.loc[name, "altitude"])
-        best = (-found.scores).argsort()[: len(rows) + 1]
-        scale = CELL / max(image.shape[:2])
-        image = resize(image, (round(image.shape[1] * scale), round(image.shape[0] * scale)))
-        image = draw_boxes(image, rows[BOX].dropna().to_numpy() * scale, colour=MAGENTA)
-        captions = [f"{detector.classes[found.labels[i]]} {found.scores[i]:.2f}" for i in best]
-        pictures.append(draw_boxes(image, found.boxes[best] * scale, captions))
-    write_image(path, contact_sheet(pictures, cell=CELL))
+    image, rows = read_image(annotations.images / name), annotations.rows[annotations.rows["image"] == name]
+    scale = CELL / max(image.shape[:2])
+    image = resize(image, (round(image.shape[1] * scale), round(image.shape[0] * scale)))
+    dots = rows[["x", "y", "x", "y"]].to_numpy(float) * scale + (-2, -2, 2, 2)
+    image = draw_boxes(image, np.where(rows[BOX].isna(), dots, rows[BOX] * scale), colour=MAGENTA)
+    best = (-found.scores).argsort()[: len(rows) + 1]
+    captions = [f"{classes[found.labels[index]]} {found.scores[index]:.2f}" for index in best]
+    return draw_boxes(image, found.boxes[best] * scale, captions)

@@ -1,8 +1,11 @@
 """Load weights from a file, an address or `hf://NAME`, without ever running pickled code."""
 
 import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import safetensors.torch
@@ -69,11 +72,16 @@ def load_from_address(filename: str, map_location: Any = "cpu") -> dict[str, Any
     return load_file(str(cached), map_location)
 
 
-def refuse_pickled_code() -> None:
-    """Replace MMEngine's loaders, which fall back to unrestricted pickle, for the rest of this process."""
-    CheckpointLoader.register_scheme("", load_file, force=True)
-    CheckpointLoader.register_scheme(("http://", "https://"), load_from_address, force=True)
-    mmengine_checkpoint.load_from_http = load_from_address  # which the model zoo schemes call by name
+@contextmanager
+def refusing_pickled_code() -> Iterator[None]:
+    """Inside the block, replace MMEngine's loaders, which fall back to unrestricted pickle."""
+    ours = {"": load_file, "http://": load_from_address, "https://": load_from_address}
+    # The model zoo's schemes call `load_from_http` by name.
+    with (
+        patch.dict(CheckpointLoader._schemes, ours),
+        patch.object(mmengine_checkpoint, "load_from_http", load_from_address),
+    ):
+        yield
 
 
 def load_weights(model: torch.nn.Module, weights: dict[str, Any], source: object) -> None:

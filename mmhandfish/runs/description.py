@@ -1,5 +1,6 @@
 """A run: the files that scanning needs. None holds code or a path, so the folder can move."""
 
+import json
 import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -13,7 +14,8 @@ from mmhandfish.detections.view import FrameView
 from mmhandfish.runs.checkpoints import load_file
 from mmhandfish.utils.config import load_config, set_everywhere, walk
 from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.files import atomic, read_json, write_json
+from mmhandfish.utils.files import read_json
+from mmhandfish.utils.outputs import Outputs, claim
 from mmhandfish.utils.progress import say
 
 VERSION = 1
@@ -32,28 +34,38 @@ class Run:
 
     @classmethod
     def from_config(cls, cfg: Config, classes: list[str]) -> "Run":
+        model = cfg.model.to_dict()
+        for parent, key, value in list(walk(model)):
+            if key == "init_cfg" and isinstance(value, dict) and "checkpoint" in value:
+                parent[key] = None  # the first weights, which may be at a path of the user's
         dataset = (cfg.get("test_dataloader") or cfg.get("val_dataloader") or {}).get("dataset", {})
         while "dataset" in dataset:
             dataset = dataset["dataset"]
         pipeline = dataset.get("pipeline") or cfg.get("test_pipeline", [])
         if views := [step["view"] for step in (*pipeline, cfg) if "view" in step]:
-            return cls(classes, cfg.model.to_dict(), FrameView(**views[0]))
+            return cls(classes, model, FrameView(**views[0]))
         if not pipeline:
             say(f"{cfg.filename} has neither a `view` nor a test pipeline, so a scan will not resize frames")
         steps = [s.to_dict() for s in pipeline if not s["type"].split(".")[-1].startswith(("Load", "Pack"))]
-        return cls(classes, cfg.model.to_dict(), FrameView(), pipeline=steps)
+        return cls(classes, model, FrameView(), pipeline=steps)
 
-    def save(self, folder: Path, weights: dict[str, Tensor]) -> None:
+    def save(self, folder: str | Path, weights: dict[str, Tensor]) -> None:
+        with claim(folder, [DESCRIPTION, WEIGHTS], kind="run", recognise=is_of_a_run) as outputs:
+            self.write(outputs, weights)
+
+    def write(self, outputs: Outputs, weights: dict[str, Tensor]) -> None:
+        """Replace the description and the weights together."""
         if not all(value.isfinite().all() for value in weights.values()):
-            raise InputError(f"{folder}: training diverged. Lower optim_wrapper.optimizer.lr with --cfg-options")
-        (folder / DESCRIPTION).unlink(missing_ok=True)  # so that it never describes other weights
-        with atomic(folder / WEIGHTS) as temporary:
-            temporary.write_bytes(safetensors.torch.save({k: v.contiguous().clone() for k, v in weights.items()}))
-        write_json(folder / DESCRIPTION, {"version": VERSION, **asdict(self)}, indent=1)
+            raise InputError(
+                f"{outputs.folder}: training diverged. Lower optim_wrapper.optimizer.lr with --cfg-options"
+            )
+        with outputs.write(DESCRIPTION) as description, outputs.write(WEIGHTS) as file:
+            file.write_bytes(safetensors.torch.save({k: v.cpu().contiguous().clone() for k, v in weights.items()}))
+            description.write_text(json.dumps({"version": VERSION, **asdict(self)}, indent=1), encoding="utf-8")
 
     @classmethod
-    def load(cls, folder: Path) -> "Run":
-        path = folder / DESCRIPTION
+    def load(cls, folder: str | Path) -> "Run":
+        path = Path(folder, DESCRIPTION)
         if not path.is_file():
             raise InputError(f"{folder}: not a finished run: it has no {DESCRIPTION}. `mmhandfish fit` makes one")
         stored = read_json(path)
@@ -68,6 +80,15 @@ class Run:
             )
         except (KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{path}: not a run's description: {error!r}") from None
+
+
+def is_of_a_run(path: Path) -> bool:
+    """Whether `path` lies beside a run's description, as the files of a run without a ledger do."""
+    try:
+        Run.load(path.parent)
+    except InputError:
+        return False
+    return True
 
 
 def _tuples(steps: list[dict]) -> list[dict]:

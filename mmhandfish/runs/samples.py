@@ -7,6 +7,7 @@ import numpy as np
 
 from mmhandfish.detections.view import FrameView
 from mmhandfish.utils.images import read_image, write_image
+from mmhandfish.utils.outputs import Outputs
 
 SAMPLES = "samples"
 FILES = "sample_[0-9][0-9].jpg"
@@ -14,9 +15,10 @@ COUNT = 24
 SIDE = 448  # px
 
 
-def write_samples(run: Path, frames: Sequence[dict], view: FrameView) -> None:
-    """`frames` are a dataset's records. Each picture is the part of one around an animal, as the network sees it."""
-    for stale in (run / SAMPLES).glob(FILES):
+def write_samples(outputs: Outputs, frames: Sequence[dict], view: FrameView) -> None:
+    """Write the part of some frames around an animal, as the network sees it. `frames` are a dataset's records."""
+    folder = outputs.subfolder(SAMPLES)
+    for stale in folder.glob(FILES):
         stale.unlink()
     occupied = [frame for frame in frames if frame["instances"]]
     for number, frame in enumerate(occupied[:: len(occupied) // COUNT or 1][:COUNT]):
@@ -24,7 +26,7 @@ def write_samples(run: Path, frames: Sequence[dict], view: FrameView) -> None:
         size, side = np.array(picture.shape[1::-1]), min(SIDE, view.tile)
         centre = np.reshape(frame["instances"][0]["bbox"], (2, 2)).mean(0) * size / (frame["width"], frame["height"])
         x, y = np.minimum(centre - side / 2, size - side).clip(0).astype(int)
-        write_image(run / SAMPLES / f"sample_{number:02}.jpg", picture[y : y + side, x : x + side])
+        write_image(folder / f"sample_{number:02}.jpg", picture[y : y + side, x : x + side])
 
 
 def read_samples(run: Path) -> list[np.ndarray]:

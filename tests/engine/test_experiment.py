@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -7,9 +8,11 @@ from typer.testing import CliRunner
 
 from mmhandfish.cli import app
 from mmhandfish.engine.experiment.grid import Grid
-from mmhandfish.engine.experiment.running import _workers, experiment
-from mmhandfish.engine.experiment.table import write_table
+from mmhandfish.engine.experiment.running import experiment
+from mmhandfish.engine.experiment.table import FILES, write_table
+from mmhandfish.utils.config import CONFIGS
 from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.outputs import claim
 
 
 def files(tiny_data, out, test="test"):
@@ -38,7 +41,12 @@ def test_cells_share_pretraining_differ_as_named_and_resume(tiny_data, tmp_path,
         dataset = cfg.train_dataloader.dataset
         with open(dataset.ann_file) as file:
             names = {image["file_name"] for image in json.load(file)["images"]}
-        return cfg.load_from, dataset.pipeline[1].novel_mask, dataset.pipeline[1].base_mask, names
+        return (
+            cfg.load_from and str(Path(cfg.load_from).resolve()),
+            dataset.pipeline[1].novel_mask,
+            dataset.pipeline[1].base_mask,
+            names,
+        )
 
     shared = str(tmp_path / "pretrain" / "paper-fcos_seed0" / "model.safetensors")
     assert settings("pretrained_none_2")[:3] == (shared, None, None)
@@ -49,21 +57,24 @@ def test_cells_share_pretraining_differ_as_named_and_resume(tiny_data, tmp_path,
 
 @pytest.mark.parametrize(
     ("test", "given", "message"),
-    [("novel", {}, "also a training image"), ("test", {}, "5 images are too few"), ("test", {"gpus": [99]}, "--gpus")],
+    [
+        ("novel", {"grid": Grid(["paper-fcos"])}, "also a training image"),
+        ("test", {"grid": Grid(["paper-fcos"])}, "5 images are too few"),
+        ("test", {"gpus": [99]}, "--gpus"),
+        ("test", {"grid": Grid(["coral-yolov3"])}, "has no copy-paste: give --masks none"),
+        ("test", {"grid": Grid([str(CONFIGS / "small/fcos_r18.py")], masks=["none"])}, "give --pretraining no"),
+        ("test", {"grid": Grid(["paper-fcos"]), "cfg_options": {"copy_paste.base_mask": None}}, "use --seeds and"),
+    ],
 )
 def test_errors(tiny_data, tmp_path, test, given, message):
     with pytest.raises(InputError, match=message):
         experiment(*files(tiny_data, tmp_path, test), **given)
 
 
-def test_workers_keep_the_order():
-    with _workers([0]) as each:
-        assert list(each(abs, [-3, 1, -2])) == [3, 1, 2]
-
-
 def test_the_table_has_mean_and_deviation_apart_from_the_published_ones(tmp_path):
     cells = Grid(["paper-fcos"], [True], ["base"], [50], range(3)).cells()
-    write_table(tmp_path, pd.DataFrame(cells).assign(AP50=[10, 12, 14], iterations=100))
+    with claim(tmp_path, FILES, kind="experiment") as outputs:
+        write_table(outputs, pd.DataFrame(cells).assign(AP50=[10, 12, 14], iterations=100))
     measured, published = (tmp_path / "table.md").read_text().split("## Published")
     assert "12.0 ± 2.0" in measured and "24.8" not in measured
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in published.splitlines() if "|" in line]

@@ -1,19 +1,31 @@
 import json
 import shutil
+import sys
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
+from generated_video import write_video
 from mmdet.registry import DATASETS
-from mmengine.config import Config
+from mmengine.registry import init_default_scope
+from safetensors.torch import save_file
 from typer.testing import CliRunner
 
-from mmhandfish.annotations import load_annotations
+from mmhandfish.annotations import Annotations, load_annotations
 from mmhandfish.cli import app
 from mmhandfish.detections.view import FrameView
-from mmhandfish.engine.data import read_sets
+from mmhandfish.engine.data import choose_sets, write_sets
 from mmhandfish.engine.fit import fit
+from mmhandfish.engine.inputs import read_sets
+from mmhandfish.engine.recipes import Recipe
+from mmhandfish.labelling import SAMPointToBox
 from mmhandfish.runs.description import Run
+from mmhandfish.utils.config import CONFIGS, load_config
 from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.images import image_size, read_image
+from mmhandfish.utils.outputs import claim
 
 
 def table(path, *rows):
@@ -21,42 +33,105 @@ def table(path, *rows):
     return path
 
 
-def test_fit_resumes_refuses_to_overwrite_and_moves(tiny_data, tmp_path, options, capsys):
-    run, images = tmp_path / "run", tiny_data / "images"
-    given = {"base": tiny_data / "base.json", "recipe": "paper-fcos", "cfg_options": options}
-    fit(tiny_data / "novel.json", images, run, val=tiny_data / "test.json", **given)
+@pytest.fixture(scope="module")
+def finished(tiny_data, tiny_recipe, tmp_path_factory):
+    """A run of annotations, images and first weights that are all at a place whose name is a secret."""
+    place = shutil.copytree(tiny_data, tmp_path_factory.mktemp("user") / "secret_reef")
+    for name in ("novel", "base", "test"):
+        coco = json.loads((place / f"{name}.json").read_text())
+        coco["info"] = {"images": str(place / "images"), "description": "secret_reef"}
+        for image in coco["images"]:
+            image |= {"lat": -43.21987, "lon": 147.65432, "deployment": "secret_reef", "url": "secret_reef/1.png"}
+        for annotation in coco["annotations"]:
+            annotation["gps"] = "-43.21987"
+        (place / f"{name}.json").write_text(json.dumps(coco))
+    save_file({"bn1.bias": torch.zeros(8)}, place / "first.safetensors")
+    options = tiny_recipe("paper-fcos")
+    options["model.backbone.init_cfg"] = {"type": "Pretrained", "checkpoint": str(place / "first.safetensors")}
+    given = {"base": str(place / "base.json"), "recipe": "paper-fcos", "cfg_options": options}
+    run = fit(str(place / "novel.json"), str(place / "images"), str(place / "run"), val=place / "test.json", **given)
+    return run, partial(fit, place / "novel.json", place / "images", **given)
+
+
+def files(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_run_has_both_stages_its_pictures_and_its_validation(finished):
+    run, _ = finished
     assert (Run.load(run).classes, Run.load(run / "pretrain").classes) == (["red"], ["blue", "green"])
-    assert "Validation: AP50" in capsys.readouterr().err
-    assert (run / "loss.png").exists() and (run / "predictions.jpg").exists()
+    assert (image_size(run / "loss.png"), image_size(run / "predictions.jpg")) == ((1200, 400), (4 * 480, 480))
+    scores = json.loads((run / "val" / "evaluation.json").read_text())
+    assert (scores["frames"], scores["empty_frames"], scores["overall"]["animals"]) == (5, 1, 4)
 
-    moved = shutil.move(run, tmp_path / "moved")
-    pretrained, trained = (moved / stage / "model.safetensors" for stage in ("pretrain", "finetune"))
-    times = pretrained.stat().st_mtime_ns, trained.stat().st_mtime_ns
-    fit(tiny_data / "novel.json", images, moved, **given)
-    assert (pretrained.stat().st_mtime_ns, trained.stat().st_mtime_ns) == times
 
-    given["cfg_options"] = options | {"finetune.train_cfg.max_iters": 2}
-    with pytest.raises(InputError, match="--overwrite"):
-        fit(tiny_data / "novel.json", images, moved, **given)
-    fit(tiny_data / "novel.json", images, moved, overwrite=True, **given)
-    assert pretrained.stat().st_mtime_ns == times[0]
-    assert trained.stat().st_mtime_ns != times[1]
+def test_no_file_of_a_run_holds_a_position_or_a_path(finished):
+    run, _ = finished
+    secrets = ["secret_reef", "43.219", "147.654", str(run.parents[2]), sys.prefix, str(CONFIGS.parent)]
+    assert [(name, s) for name, data in files(run).items() for s in secrets if s.encode() in data] == []
 
-    portable = tmp_path / "portable"
-    portable.mkdir()
+
+def test_a_stages_saved_config_trains_again_once_it_is_given_the_images(finished, tiny_data, tmp_path):
+    moved = shutil.copytree(finished[0], tmp_path / "moved")
+    cfg = load_config(moved / "finetune" / "fcos_r50_fpn_finetune.py", {"images": str(tiny_data / "images")})
+    assert Path(cfg.load_from).samefile(moved / "pretrain" / "model.safetensors")
+    dataset = DATASETS.build(cfg.train_dataloader.dataset)
+    assert (len(dataset), len(dataset.pipeline.transforms[1].base)) == (5, 5)
+
+
+def test_two_files_of_a_run_are_enough_to_scan(finished, tiny_data, tmp_path):
     for name in ("run.json", "model.safetensors"):
-        shutil.copy(moved / name, portable)
-    assert CliRunner().invoke(app, ["scan", str(portable), str(images), "--out", str(tmp_path / "scan")]).exit_code == 0
+        shutil.copy(finished[0] / name, tmp_path)
+    words = ["scan", str(tmp_path), str(tiny_data / "images"), "--out", str(tmp_path / "scan")]
+    assert CliRunner().invoke(app, words).exit_code == 0
     assert len(json.loads((tmp_path / "scan" / "detections.json").read_text())["images"]) == 15
+
+
+def test_a_finished_run_is_replaced_only_on_request_and_only_by_a_whole_one(finished, tmp_path):
+    run, again = finished
+    moved, before = shutil.copytree(run, tmp_path / "moved"), files(run)
+    options = again.keywords["cfg_options"]
+    again(moved)
+    with pytest.raises(InputError, match="--overwrite"):
+        again(moved, seed=1)
+    diverging = {"finetune.optim_wrapper.optimizer.lr": 1e30, "finetune.optim_wrapper.clip_grad": None}
+    with pytest.raises(InputError, match="diverged"):
+        again(moved, cfg_options=options | diverging, overwrite=True)
+    after = files(moved)
+    assert [name for name in before if before[name] != after[name] and not name.startswith(".mmhandfish")] == []
+
+    again(moved, cfg_options=options | {"finetune.train_cfg.max_iters": 2}, overwrite=True)
+    after = files(moved)
+    assert after["model.safetensors"] == after["finetune/model.safetensors"] != before["model.safetensors"]
+    assert {name: data for name, data in after.items() if name.startswith("pretrain")}.items() <= before.items()
+    assert {name.split("/")[0] for name in before} - {name.split("/")[0] for name in after} == {"val"}
+    assert not (moved / "unfinished").exists()
+
+
+def test_other_pictures_under_the_same_names_are_other_data(finished, tmp_path):
+    run, again = finished
+    images = shutil.copytree(again.args[1], tmp_path / "images")
+    shutil.copy(images / "novel2.png", images / "novel1.png")
+    with pytest.raises(InputError, match="other data"):
+        fit(again.args[0], images, run, **again.keywords)
+
+
+def test_a_second_fit_into_one_folder_is_refused(finished, tmp_path):
+    with claim(tmp_path, ["run.json"], kind="run"), pytest.raises(InputError, match="another mmhandfish job"):
+        finished[1](tmp_path)
 
 
 def test_the_command_without_base_classes_and_with_two_rare_ones(tiny_data, tmp_path, options):
     words = [f"{key}={value}" for key, value in options.items()]
     arguments = ["fit", str(tiny_data / "base.json"), "--cfg-options", *words, "--recipe", "paper-fcos"]
-    result = CliRunner().invoke(app, [*arguments, "--images", str(tiny_data / "images"), "--out", str(tmp_path)])
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "mine.csv").write_text("mine")
+    arguments += ["--images", str(tiny_data / "images"), "--out", str(tmp_path), "--overwrite", "--device", "cpu"]
+    result = CliRunner().invoke(app, arguments)
     assert result.exit_code == 0, result.exception
     assert Run.load(tmp_path).classes == ["blue", "green"]
     assert not (tmp_path / "pretrain").exists()
+    assert (tmp_path / "data.1" / "mine.csv").read_text() == "mine"
 
 
 @pytest.mark.parametrize(
@@ -66,6 +141,8 @@ def test_the_command_without_base_classes_and_with_two_rare_ones(tiny_data, tmp_
         (["novel1.png,red,500,5"], {}, r"no usable annotations \(row 2"),
         (["novel1.png,red,5,5", "absent.png,red,5,5"], {}, r"image absent\.png not found"),
         (["novel1.png,red,5,5"], {"targets": ["pink"]}, "pink"),
+        (["novel1.png,red,5,5"], {"device": "cuda:99"}, "no device 'cuda:99'"),
+        (["novel1.png,red,5,5"], {"cfg_options": {"novel_file": "a.json"}}, "the command's own arguments"),
         (["novel1.png,red,5,5"], {"recipe": "best"}, "no recipe 'best'"),
         (["novel1.png,red,5,5"], {"cfg_options": {"max_iters": 3}}, "no setting max_iters"),
     ],
@@ -77,10 +154,13 @@ def test_bad_input_is_one_line_before_anything_is_written(tiny_data, tmp_path, r
     assert not (tmp_path / "run").exists()
 
 
-def test_a_folder_of_the_users_is_not_written_into(tiny_data, tmp_path):
-    (tmp_path / "data").mkdir()
-    with pytest.raises(InputError, match="not a run"):
-        fit(tiny_data / "novel.json", tiny_data / "images", tmp_path)
+@pytest.mark.parametrize("name", ["data/mine.csv", "val/mine.csv", "loss.png", "settings.json", "model.safetensors"])
+def test_a_file_of_the_users_is_not_replaced(finished, tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match="--overwrite"):
+        finished[1](tmp_path)
+    assert files(tmp_path) == {name: b"mine"}
 
 
 def test_one_export_is_split_and_no_novel_frame_is_a_negative(tiny_data, tmp_path):
@@ -104,18 +184,30 @@ def test_sample_points_need_named_classes(tiny_data, tmp_path):
         read_sets(tiny_data / "novel.json", export, tiny_data / "images")
 
 
-def test_a_review_adds_positives_and_hard_negatives_from_another_folder(tiny_data, tmp_path):
+def test_a_review_adds_positives_and_hard_negatives_from_another_folder(tiny_data, tiny_recipe, tmp_path):
     survey = shutil.copytree(tiny_data / "images", tmp_path / "survey")
     scanned = load_annotations(tiny_data / "test.json", survey)
     reviewed = [(scanned.subset(["test1.png"]), scanned.subset(["test2.png"]))]
-    options = {"model.backbone.embed_dim": 64, "model.backbone.init_cfg": None, "model.neck.in_channels": [192]}
-    options |= {"train_cfg.max_iters": 2, "train_dataloader.batch_size": 2}
-    run = fit(tiny_data / "novel.json", tiny_data / "images", tmp_path / "run", reviewed=reviewed, cfg_options=options)
+    sets = choose_sets(load_annotations(tiny_data / "novel.json", tiny_data / "images"), None, reviewed)
+    data = write_sets(sets, tmp_path / "data", SAMPointToBox(), outlines=True)
 
-    dataset = DATASETS.build(Config.fromfile(run / "finetune" / "dinov2_finetune.py").train_dataloader.dataset)
+    init_default_scope("mmdet")
+    np.random.seed(0)
+    cfg = Recipe.named("fast", with_base=False).config("finetune", data)
+    dataset = DATASETS.build(cfg.train_dataloader.dataset)
     seen = {(Path(s.img_path), len(s.gt_instances) > 0) for s in (dataset[i % 6]["data_samples"] for i in range(90))}
     assert {path for path, _ in seen if path.parent == survey} == {survey / "test1.png", survey / "test2.png"}
     assert (survey / "test1.png", True) in seen and (survey / "test2.png", True) not in seen
+
+
+def test_frames_of_a_video_are_trained_on(tiny_data, options, tmp_path):
+    write_video(tmp_path / "clip.mp4", [read_image(tiny_data / "images" / f"novel{n}.png") for n in (1, 2)], rate=25)
+    box = {"label": "red", "x1": 10, "y1": 10, "x2": 30, "y2": 30}
+    rows = [{"image": f"clip.mp4#t={seconds}", **box} for seconds in ("0.000", "0.040")]
+    (tmp_path / "boxes.json").write_text(json.dumps(Annotations.from_rows(rows).to_coco()))
+    options |= {"train_dataloader.dataset.pipeline.0.cache": True}
+    run = fit(tmp_path / "boxes.json", tmp_path, tmp_path / "run", recipe="paper-fcos", cfg_options=options)
+    assert Run.load(run).frame_size == [96, 64]
 
 
 def test_a_coral_recipe_pretrains_fits_anchors_and_remembers_its_enhancement(tiny_data, tiny_recipe, tmp_path):

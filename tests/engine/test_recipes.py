@@ -63,7 +63,7 @@ def test_unmarked_ground_of_sample_points_is_not_background(data):
 def test_a_stages_key_follows_what_is_learnt_and_not_where(data, tmp_path):
     recipe = Recipe.named("fast")
     keys = [recipe.key(stage, data) for stage in recipe.stages]
-    moved = data.mapped(lambda found: replace(found, source=tmp_path / found.source.name, images=tmp_path))
+    moved = data.mapped(lambda _, found: replace(found, source=tmp_path / found.source.name, images=tmp_path))
     fewer = replace(data, novel=data.novel.subset(["novel1.png"]))
     assert [recipe.key(stage, moved) for stage in recipe.stages] == keys
     assert [recipe.key(stage, fewer) in keys for stage in recipe.stages] == [True, False]

@@ -1,10 +1,14 @@
+import gc
 import multiprocessing
 
+import cv2
 import pytest
 import torch
+from mmengine.device import get_device
 from mmengine.hooks import Hook
+from mmengine.runner import CheckpointLoader
 
-from mmhandfish.engine import runner
+from mmhandfish.engine import runner, testing
 from mmhandfish.runs.description import Run
 from mmhandfish.utils.errors import InputError
 
@@ -38,31 +42,29 @@ def test_no_loader_worker_outlives_training_or_testing(tiny_config, tmp_path, pe
     options = {f"{job}_dataloader.{key}": value for job in ("train", "test") for key, value in loader.items()}
     runner.train(tiny_config("fcos", "finetune", tmp_path, options))
     assert set(multiprocessing.active_children()) <= before
-    runner.test(tiny_config("fcos", "finetune", tmp_path, options), str(tmp_path / "model.safetensors"))
+    testing.test(tiny_config("fcos", "finetune", tmp_path, options), str(tmp_path / "model.safetensors"))
     assert set(multiprocessing.active_children()) <= before
 
 
 @pytest.mark.parametrize("detector", ["fcos", "faster_rcnn"])
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_mixed_precision(tiny_config, tmp_path, detector, device):
-    if device == "cpu" and torch.cuda.is_available():
-        pytest.skip("training uses the GPU")
     seen = set()
 
     class Watch(Hook):
         def before_train(self, runner):
             runner.model.backbone.conv1.register_forward_hook(lambda _, __, out: seen.add((out.device.type, out.dtype)))
 
-    runner.train(tiny_config(detector, "finetune", tmp_path, {"amp": True}), [Watch()])
+    runner.train(tiny_config(detector, "finetune", tmp_path, {"amp": True}), [Watch()], device=device)
     assert seen == {(device, torch.float16 if device == "cuda" else torch.bfloat16)}
-    assert 0 <= runner.test(tiny_config(detector, "finetune", tmp_path), str(tmp_path / "iter_4.pth"))["AP50"] <= 100
+    assert 0 <= testing.test(tiny_config(detector, "finetune", tmp_path), str(tmp_path / "iter_4.pth"))["AP50"] <= 100
 
 
 def test_testing_refuses_another_detectors_weights(pretrained, tiny_config, tmp_path):
     detector, weights = pretrained
     other = "fcos" if detector == "faster_rcnn" else "faster_rcnn"
     with pytest.raises(InputError, match="do not fit the model"):
-        runner.test(tiny_config(other, "pretrain", tmp_path), weights)
+        testing.test(tiny_config(other, "pretrain", tmp_path), weights)
 
 
 @pytest.mark.parametrize(
@@ -77,3 +79,39 @@ def test_errors(tiny_config, tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         runner.train(tiny_config("fcos", "finetune", tmp_path, options))
     assert not (tmp_path / "run.json").exists()
+
+
+class Crowded(Hook):
+    """A GPU that has room for batches of `room` images from iteration 3 on."""
+
+    def __init__(self, room):
+        self.room, self.steps = room, []
+
+    def before_train_iter(self, runner, batch_idx, data_batch):
+        if runner.iter >= 3 and len(data_batch["inputs"]) > self.room:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        self.steps.append((runner.iter, len(data_batch["inputs"])))
+
+
+def test_out_of_memory_halves_the_batch_from_the_last_checkpoint(tiny_config, tmp_path):
+    options = {"train_dataloader.batch_size": 4, "default_hooks.checkpoint.interval": 2}
+    runner.train(tiny_config("fcos", "pretrain", tmp_path, options), [gpu := Crowded(room=2)])
+    assert gpu.steps == [(0, 4), (1, 4), (2, 4), (2, 2), (3, 2)]
+    with pytest.raises(InputError, match="too little free memory for batches of 1"):
+        runner.train(tiny_config("fcos", "pretrain", tmp_path / "none"), [Crowded(room=0)])
+
+
+def test_training_leaves_the_process_as_it_was(tiny_config, tmp_path):
+    def state():
+        return cv2.getNumThreads(), dict(CheckpointLoader._schemes), gc.get_freeze_count(), get_device()
+
+    before = state()
+    runner.train(tiny_config("fcos", "pretrain", tmp_path, {"train_cfg.max_iters": 1}), device="cpu")
+    assert state() == before
+
+
+def test_a_work_folder_with_anothers_weights_is_refused(tiny_config, tmp_path):
+    (tmp_path / "model.safetensors").write_text("mine")
+    with pytest.raises(InputError, match="--overwrite"):
+        runner.train(tiny_config("fcos", "pretrain", tmp_path))
+    assert (tmp_path / "model.safetensors").read_text() == "mine"

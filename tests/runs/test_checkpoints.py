@@ -5,7 +5,7 @@ from mmengine.logging import HistoryBuffer
 from mmengine.runner import CheckpointLoader
 
 from mmhandfish.detections.view import FrameView
-from mmhandfish.runs.checkpoints import load_file, refuse_pickled_code
+from mmhandfish.runs.checkpoints import load_file, refusing_pickled_code
 from mmhandfish.runs.description import Run
 from mmhandfish.utils.errors import InputError
 
@@ -20,9 +20,10 @@ class Calls:
 
 def test_pickled_code_is_refused_and_not_run(tmp_path):
     torch.save({"state_dict": Calls(open, str(tmp_path / "made"), "w")}, tmp_path / "code.pth")
-    refuse_pickled_code()
-    with pytest.raises(InputError, match=r"code\.pth: refused"):
+    stock = dict(CheckpointLoader._schemes)
+    with refusing_pickled_code(), pytest.raises(InputError, match=r"code\.pth: refused"):
         CheckpointLoader.load_checkpoint(str(tmp_path / "code.pth"))
+    assert list(CheckpointLoader._schemes.items()) == list(stock.items())
     assert not (tmp_path / "made").exists()
 
 

@@ -52,7 +52,7 @@ def test_two_processes_through_both_stages(tiny_options, tmp_path, detector, gpu
 
     checkpoint, where = tmp_path / "iter_4.pth", ("--work-dir", tmp_path)
     two = tool("tools/dist_test.sh", finetune, checkpoint, 2, *where, options=options, gpus=gpus).splitlines()[-1]
-    assert re.fullmatch(r"AP50 [\d.]+  AP [\d.]+  frames_found [\d.]+", two)
+    assert re.fullmatch(r"AP50 [\d.]+  AP [\d.]+  frames_found [\d.]+  centre_AP [\d.]+", two)
     if not gpus:
         assert tool("tools/test.py", finetune, checkpoint, *where, options=options).splitlines()[-1] == two
 

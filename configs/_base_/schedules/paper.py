@@ -9,6 +9,7 @@ param_scheduler = dict(
     milestones=[0.9, 0.95, 0.995],
     gamma=0.1,
 )
+auto_scale_lr = dict(enable=False, base_batch_size=1)
 optim_wrapper = dict(
     type="OptimWrapper",
     optimizer=dict(type="SGD", lr=0.001, momentum=0.9, weight_decay=0.0005),

@@ -16,6 +16,7 @@ test_dataloader = dict(dataset=dict(dataset, ann_file=test_file, test_mode=True)
 amp = "auto"
 train_cfg = dict(type="IterBasedTrainLoop", max_iters=20_000)
 param_scheduler = dict(type="WarmupDecayLR", by_epoch=False, warmup_iters=500)
+auto_scale_lr = dict(enable=False, base_batch_size=2)
 optim_wrapper = dict(
     type="OptimWrapper",
     optimizer=dict(type="AdamW", lr=0.0003, weight_decay=0.05, fused=True),

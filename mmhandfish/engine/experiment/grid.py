@@ -29,6 +29,11 @@ class Cell(NamedTuple):
         start = "pretrained" if self.pretrained else "imagenet"
         return f"{Path(self.recipe).stem}_{start}_{self.masks}_{self.size}_seed{self.seed}"
 
+    @property
+    def pretraining(self) -> str:
+        """The name of the pre-training that it shares with other cells."""
+        return f"{Path(self.recipe).stem}_seed{self.seed}"
+
 
 @dataclass(frozen=True)
 class Grid:

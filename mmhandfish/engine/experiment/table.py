@@ -1,13 +1,12 @@
 """An experiment's results as the paper lays them out, with the published figures kept apart."""
 
-from pathlib import Path
-
 import pandas as pd
 from matplotlib.figure import Figure
 
 from mmhandfish.engine.experiment.grid import MASKS, Grid
-from mmhandfish.utils.files import atomic, write_text
+from mmhandfish.utils.outputs import Outputs
 
+FILES = ("table.md", "table.csv", "table.png", "runs.csv")
 AXES = ["pretrained", "masks", "recipe", "size"]
 # Doig et al., Table I: AP50 on their handfish test set, mean and deviation of five runs, in the order of `Grid`.
 PUBLISHED = """
@@ -22,16 +21,17 @@ PUBLISHED = """
 """
 
 
-def write_table(out: Path, runs: pd.DataFrame) -> None:
-    """From one row per run, write runs.csv, table.csv, table.md and table.png."""
+def write_table(outputs: Outputs, runs: pd.DataFrame) -> None:
+    """From one row per run, write the `FILES`."""
+    runs = runs.astype({"AP50": float})
     summary = runs.groupby(AXES, sort=False)["AP50"].agg(mean="mean", std="std", seeds="count")
     paper = Grid()
     cells = pd.MultiIndex.from_product([paper.pretraining, paper.masks, paper.recipes, paper.sizes], names=AXES)
     published = pd.DataFrame([map(float, cell.split("±")) for cell in PUBLISHED.split()], cells, ["mean", "std"])
-    write_text(out / "runs.csv", runs.to_csv(index=False, float_format="%.2f"))
-    write_text(out / "table.csv", summary.to_csv(float_format="%.2f"))
-    write_text(
-        out / "table.md",
+    outputs.write_text("runs.csv", runs.to_csv(index=False, float_format="%.2f", lineterminator="\n"))
+    outputs.write_text("table.csv", summary.to_csv(float_format="%.2f", lineterminator="\n"))
+    outputs.write_text(
+        "table.md",
         f"## Measured\n\nAP50, mean ± standard deviation. Seeds per cell: {_span(summary['seeds'])}. "
         f"Fine-tuning iterations: {_span(runs['iterations'])}.\n\n{_markdown(summary)}\n\n"
         "## Published\n\nDoig et al., Table I, on their handfish images. These were not measured here.\n\n"
@@ -40,11 +40,11 @@ def write_table(out: Path, runs: pd.DataFrame) -> None:
 
     figure = Figure(figsize=(10, 4.5), layout="constrained")
     axes = figure.subplots()
-    means, deviations = _wide(summary["mean"]), _wide(summary["std"].fillna(0))
+    means, deviations = _wide(summary["mean"]), _wide(summary["std"])
     means.plot.bar(ax=axes, yerr=deviations, rot=0, ylabel="AP50, measured", capsize=2)
     axes.set_xticklabels(["\n".join(row) for row in means.index])
     axes.set_xlabel("Pre-training, novel mask, base mask")
-    with atomic(out / "table.png") as temporary:
+    with outputs.write("table.png") as temporary:
         figure.savefig(temporary)
 
 
@@ -63,4 +63,9 @@ def _wide(values: pd.Series) -> pd.DataFrame:
 
 def _markdown(summary: pd.DataFrame) -> str:
     cells = summary["mean"].map("{:.1f}".format) + summary["std"].map(" ± {:.1f}".format).replace(" ± nan", "")
-    return _wide(cells).fillna("").reset_index().to_markdown(index=False, disable_numparse=True)
+    return (
+        _wide(cells.replace("nan", "undefined"))
+        .fillna("")
+        .reset_index()
+        .to_markdown(index=False, disable_numparse=True)
+    )
