@@ -200,13 +200,13 @@ def test_a_review_adds_positives_and_hard_negatives_from_another_folder(tiny_dat
     assert (survey / "test1.png", True) in seen and (survey / "test2.png", True) not in seen
 
 
-def test_frames_of_a_video_are_trained_on(tiny_data, options, tmp_path):
+def test_frames_of_a_video_are_trained_on(tiny_data, tiny_recipe, tmp_path):
     write_video(tmp_path / "clip.mp4", [read_image(tiny_data / "images" / f"novel{n}.png") for n in (1, 2)], rate=25)
-    box = {"label": "red", "x1": 10, "y1": 10, "x2": 30, "y2": 30}
+    box = {"label": "red", "x1": 10, "y1": 10, "x2": 30, "y2": 30, "outline": [[10, 10, 30, 10, 30, 30, 10, 30]]}
     rows = [{"image": f"clip.mp4#t={seconds}", **box} for seconds in ("0.000", "0.040")]
     (tmp_path / "boxes.json").write_text(json.dumps(Annotations.from_rows(rows).to_coco()))
-    options |= {"train_dataloader.dataset.pipeline.0.cache": True}
-    run = fit(tmp_path / "boxes.json", tmp_path, tmp_path / "run", recipe="paper-fcos", cfg_options=options)
+    options = tiny_recipe("fast")
+    run = fit(tmp_path / "boxes.json", tmp_path, tmp_path / "run", recipe="fast", cfg_options=options)
     assert Run.load(run).frame_size == [96, 64]
 
 
