@@ -9,6 +9,7 @@ from mmhandfish.annotations.columns import FRAMES, HEMISPHERES, PLACE, SIZE, wit
 from mmhandfish.annotations.matching import REFERENCE
 from mmhandfish.annotations.numbers import not_numbers
 from mmhandfish.annotations.tables import as_text, run_starts
+from mmhandfish.annotations.times import iso_times, unix_seconds
 
 STATED = [*dict.fromkeys([*REFERENCE, "frame", "seconds", *FRAMES, "date"])]
 
@@ -45,6 +46,8 @@ def typed_frames(text: pd.DataFrame, source: Path) -> pd.DataFrame:
     date, time = frames.pop("date"), frames["time"]
     if (date != "").any():
         day = date.str.removesuffix(" 00:00:00")  # as a workbook holds a date
+        counted = day.str.fullmatch(r"\d{5}")  # as a spreadsheet shows one without its format
+        day[counted] = iso_times(unix_seconds(day[counted], source).to_numpy()).str[:10].array
         frames["time"] = time.mask(time.str.fullmatch(r"(\d\d?:.*)?"), (day + " " + time).str.strip())
     return frames
 

@@ -53,7 +53,7 @@ def _resolve(reading: Reading, source: Path, images: Path | None) -> Annotations
     stated, frame_of = stated_frames(reading.rows, reading.frames, source)
     if images is None and reading.units != "pixels" and len(stated):
         raise InputError(f"{source}: positions are fractions of each image's size: give the images with --images")
-    found = locate_frames(stated, images, source)
+    found = locate_frames(stated, images, reading.numbered, source)
     if images is None:
         found[SIZE] = stated[SIZE].where(stated[SIZE] > 0)
     has_shape = (rows["x"].notna() | rows["x1"].notna() | rows["outline"].notna()).to_numpy()

@@ -19,7 +19,7 @@ MOMENT = r"^(?P<file>.*)#(?:t=(?P<seconds>\d+\.?\d*)|frame=(?P<frame>\d+))$"
 NOT_FOUND, UNREADABLE = "image not found", "image not readable"
 
 
-def locate_frames(frames: pd.DataFrame, images: Path | None, source: Path) -> pd.DataFrame:
+def locate_frames(frames: pd.DataFrame, images: Path | None, numbered: bool, source: Path) -> pd.DataFrame:
     """For each of `stated_frames`: the file `wanted`, the `image` under `images`, its stored size and `orientation`,
     and a `problem`, which is "" or why there is no such frame.
 
@@ -37,18 +37,19 @@ def locate_frames(frames: pd.DataFrame, images: Path | None, source: Path) -> pd
         files = pd.Series(list_images(images, videos=True), dtype="str")
         videos = files.str.contains(f"{VIDEO}$")
         stills, videos = files[~videos].tolist(), files[videos].tolist()
-        if (unnamed := (wanted["image"] == "") & timed).any():
+        if numbered and (unnamed := (wanted["image"] == "") & timed).any():
             wanted.loc[unnamed, "image"] = _implied_files(wanted[unnamed], stills, videos, source)
         in_video = wanted["image"].str.contains(f"{VIDEO}$")
         found["image"] = match_references(wanted[~in_video], stills, source).reindex(wanted.index)
         in_video |= timed & found["image"].isna()
-        found.loc[in_video, "image"] = match_references(wanted[in_video], videos, source)
+        if in_video.any():
+            found.loc[in_video, "image"] = match_references(wanted[in_video], videos, source)
         _measure(found, images)
         for video, moments in wanted[in_video & timed & (found["problem"] == "")].groupby(found["image"]):
             found.loc[moments.index, "image"] = _video_frames(images, str(video), moments)
         found.loc[found["image"].isna() & (found["problem"] == ""), "problem"] = "the video has no such frame or time"
     found.loc[in_video & ~timed & (found["problem"] == ""), "problem"] = "a video is named, but no frame or time"
-    found.loc[wanted["image"] == "", "problem"] = "no image name"
+    found.loc[wanted["image"] == "", "problem"] = "only a frame number; give --images" if numbered else "no image name"
     return found.assign(wanted=wanted["image"])
 
 

@@ -16,6 +16,8 @@ SPACED_THOUSANDS = r"(\d)[ '’](\d{3})"
 DEGREES = r"""(?ix)^(?P<before>[NSEW])?\s*(?P<degrees>\d+\.?\d*)(?:\s*(?:°|º|deg|d|:|\s)\s*
     (?:(?P<minutes>[0-5]?\d(?:\.\d*)?)(?:\s*['′’:\s]\s*(?:(?P<seconds>[0-5]?\d(?:\.\d*)?)\s*["″”']*)?)?)?)?
     \s*(?P<after>[NSEW])?(?:orth|outh|ast|est)?$"""
+NMEA = r"\d{2,3}[0-5]\d[.,]"  # degrees and minutes without a space
+SIGNS = {"N": 1, "E": 1, "S": -1, "W": -1}
 NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 
 
@@ -63,7 +65,8 @@ def to_degrees(text: pd.Series, sides: pd.Series | None, decimal: pd.Series) -> 
     """
     if sides is not None:
         sided = (sides != "") & ~text.str.contains(r"(?i)^[-NSEW]|[NSEW]$")
-        text, decimal = text.mask(sided, text + " " + sides.str[:1]), decimal.mask(sided)
+        sign = sides.str[:1].str.upper().map(SIGNS).where(~text.str.match(NMEA)).astype(float)
+        text, decimal = text.mask(sided, text + " " + sides.str[:1]), decimal.mask(sided, decimal * sign)
     return decimal.fillna(text[decimal.isna() & (text != "")].map(_degrees).astype(float))
 
 
@@ -73,9 +76,9 @@ def _degrees(text: str) -> float:
     if not parts or not side:
         return np.nan
     degrees, minutes, seconds = (float(parts[name] or 0) for name in ("degrees", "minutes", "seconds"))
-    if re.match(r"\d{2,3}[0-5]\d\.", parts["degrees"]):
+    if re.match(NMEA, parts["degrees"]):
         degrees, minutes = divmod(degrees, 100)
-    return round(degrees + minutes / 60 + seconds / 3600, 10) * (-1 if side in "SWsw" else 1)
+    return round(degrees + minutes / 60 + seconds / 3600, 10) * SIGNS[side.upper()]
 
 
 def to_seconds(text: pd.Series) -> pd.Series:

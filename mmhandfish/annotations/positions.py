@@ -75,6 +75,8 @@ def read_positions(
     text = numbered_on(tables).fillna("").reset_index(drop=True)
     rows = typed_frames(text, path).assign(media_id=pd.to_numeric(text.get("media_id", np.nan), errors="coerce"))
     rows["typo"] = rows["typo"].mask(text["problem"] != "", text["problem"])
+    if rows["depth"].max() <= 0:  # Some vehicles count upwards.
+        rows["depth"] = rows["depth"].abs()
     named = rows.assign(image=_named_files(rows, list(names), path), time=dashed(rows["time"])).dropna(subset="image")
     in_videos = named[named["image"].map(is_video).astype(bool)]
     is_timeline = (in_videos.groupby("image")["time"].nunique() > 1).any()
@@ -82,7 +84,7 @@ def read_positions(
 
     if len(named) and not is_timeline:
         table = _by_name(named, index, path)
-    elif times and (rows["time"] != "").any() and (is_timeline or not of_other_frames):
+    elif times and (rows.empty or (rows["time"] != "").any()) and (is_timeline or not of_other_frames):
         rows.loc[text["problem"] != "", PLACE] = np.nan
         table = Log.of(rows, path).place(list(map(times, names)), time_zone, clock_offset, max_gap)
     elif len(names):

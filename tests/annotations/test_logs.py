@@ -26,6 +26,7 @@ def placed(survey, log, seconds, start=START, **options):
         GPX,
         "# ROV log\nDate;Time (UTC);ROV_Lat;ROV_Lon;Ship_Lat;Depth (m)\n21/02/2024;10:00:00;-43,0;148;1;20\n"
         "21/02/2024;10:00:10,0;-44,0;149;1;30\n",
+        "date,time,lat,lon,depth\n45343,10:00:00,-43,148,-20\n45343,10:00:10,-44,149,-30\n",
         "unix_time,latitude,longitude,depth\n1708509610,-44,149,30\n1708509600.0,-43,148,20\n",
         "name,timestamp,lat,lon,depth\nsirius,1708509600000,-43,148,20\nsirius,1708509610000,-44,149,30\n",
         "year,month,day,hour,minute,second,lat,lon,depth\n2024,2,21,10,0,0,-43,148,20\n2024,2,21,10,0,10,-44,149,30\n",

@@ -1,18 +1,12 @@
-"""Time `load_annotations` against `pandas.read_csv` plus one directory walk, on a generated survey.
+"""Time `load_annotations` on a generated survey.
 
     python tools/benchmarks/reading.py [DATA] [--rows 1000000]
 
 The images are tiny generated JPEG files in 100 dive folders, with a warm file cache. DATA is not needed.
-We read every image's size, which the baseline does not, so a second baseline also reads each file's first kilobyte.
 """
 
 import argparse
 import io
-import json
-import os
-import resource
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -25,7 +19,6 @@ from mmhandfish.annotations import load_annotations
 
 WIDTH, HEIGHT = 64, 48
 ROWS_PER_IMAGE = 10
-SIDES = "baseline", "opening", "ours"
 
 
 def generate(folder: Path, rows: int) -> list[Path]:
@@ -70,57 +63,23 @@ def generate(folder: Path, rows: int) -> list[Path]:
     return [folder / f"{name}.csv" for name in tables]
 
 
-def measure(path: Path, side: str) -> None:
-    """One side, in a process of its own. Prints its rows, seconds, CPU seconds and growth in memory."""
-    before = _peak_megabytes()
-    started, cpu = time.perf_counter(), time.process_time()
-    if side == "ours":
-        rows = len(load_annotations(path, path.parent / "images").rows)
-    else:
-        rows, folders = len(pd.read_csv(path)), list(os.walk(path.parent / "images"))
-    if side == "opening":
-        for name in (f"{folder}/{name}" for folder, _, names in folders for name in names):
-            file = os.open(name, os.O_RDONLY)
-            os.read(file, 1024)
-            os.close(file)
-    print(json.dumps([rows, time.perf_counter() - started, time.process_time() - cpu, _peak_megabytes() - before]))
-
-
-def _peak_megabytes() -> float:
-    status = Path("/proc/self/status")  # Linux's ru_maxrss starts at the parent's.
-    if status.exists():
-        return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1e3
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-
-
-def best_of_three(path: Path) -> np.ndarray:
-    """(3, 4): what `measure` prints for the baseline, the baseline opening each image, and ours."""
-    command = [sys.executable, __file__, "--measure", str(path)]
-    runs = [[json.loads(subprocess.check_output([*command, s])) for s in SIDES] for _ in range(3)]
-    return np.min(runs, axis=0)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?")
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if arguments.measure:
-        return measure(Path(arguments.measure[0]), arguments.measure[1])
-    print("| File | Rows | Images | read_csv + walk (s) | Ours (s) | Ratio | In CPU time ", end="")
-    print("| Ratio if the baseline opens each image | Our memory (MB) |\n|" + "---|" * 9)
-    for rows, files in ((arguments.rows, slice(None)), (arguments.rows // 4, slice(1))):
-        with tempfile.TemporaryDirectory() as folder:
-            for path in generate(Path(folder), rows)[files]:
-                baseline, opening, ours = best_of_three(path)
-                assert baseline[0] == ours[0] == rows
-                print(
-                    f"| {path.stem} | {rows:,} | {rows // ROWS_PER_IMAGE:,} | {baseline[1]:.2f} | {ours[1]:.2f} "
-                    f"| {ours[1] / baseline[1]:.1f}× | {ours[2] / baseline[2]:.1f}× "
-                    f"| {ours[1] / opening[1]:.1f}× | {ours[3]:.0f} |",
-                    flush=True,
-                )
+    rows = parser.parse_args().rows
+    print("| File | Rows | Images | Seconds | CPU seconds |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        for path in generate(Path(folder), rows):
+            wall, cpu = min(measure(path, rows) for _ in range(3))
+            print(f"| {path.stem} | {rows:,} | {rows // ROWS_PER_IMAGE:,} | {wall:.2f} | {cpu:.2f} |", flush=True)
+
+
+def measure(path: Path, rows: int) -> tuple[float, float]:
+    """The seconds, and the CPU seconds, that one reading takes."""
+    started, cpu = time.perf_counter(), time.process_time()
+    assert len(load_annotations(path, path.parent / "images").rows) == rows
+    return time.perf_counter() - started, time.process_time() - cpu
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def _read(part: Part) -> Reading:
                     frames.append({"row": len(frames) + 1} | frame | size)
                     rows += [frame | {"sighting": number} | row for row in _rows(shape, track, size)]
     table = pd.DataFrame(rows)
-    return Reading("cvat", table.assign(row=table.index + 1), pd.DataFrame(frames), upright=True)
+    return Reading("cvat", table.assign(row=table.index + 1), pd.DataFrame(frames), upright=True, numbered=True)
 
 
 def _rows(shape: Element, owner: Element, size: dict[str, Any]) -> Iterator[dict[str, Any]]:

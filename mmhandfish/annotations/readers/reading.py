@@ -30,6 +30,7 @@ class Reading:
         sampled: Whether these are sample points; None if the format is used for both kinds of survey.
         finished: False if the tool's users leave animals unmarked in the frames that they mark.
         tracked: Whether rows with one `point_id` are one animal in several frames.
+        numbered: Whether a row may give its frame's number or time alone, as the source is about one video or folder.
         classes: The source's own list, if it has one.
         images: Where the images lie if the user does not say.
     """
@@ -42,6 +43,7 @@ class Reading:
     sampled: bool | None = False
     finished: bool = True
     tracked: bool = False
+    numbered: bool = False
     classes: list[str] = field(default_factory=list)
     images: Path | None = None
     info: dict[str, Any] = field(default_factory=dict)
@@ -72,7 +74,8 @@ def whole_file_reader(
             rows=numbered_on([reading.rows for reading in readings]),
             frames=numbered_on(listed) if listed else None,
             classes=[label for reading in readings for label in reading.classes],
-            tracked=False if len({reading.tracked for reading in readings}) > 1 else readings[0].tracked,
+            tracked=False,  # Each file numbers its tracks from 1.
+            numbered=False,
         )
 
     return Reader(name, lambda parts: list(filter(recognise, parts)), read_all)

@@ -14,10 +14,10 @@ from mmhandfish.annotations.readers.reading import Reading, whole_file_reader
 from mmhandfish.annotations.readers.shapes import key_points, rotated_box
 from mmhandfish.annotations.tables import as_text
 from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.names import is_video
+from mmhandfish.utils.images import SUFFIXES
 
 # An id, an image, then the frame, four edges, confidence and length. The group is the separator.
-ROW = re.compile(r'(?:^|\r)[ "]*\d+[ "]*([,;\t]).*?(?:\1[ "]*-?\d+(?:[.,]\d+)?(?:[eE]-?\d+)?[ "]*){7}', re.MULTILINE)
+ROW = re.compile(r'(?:^|\r)[ "]*\d+(?:\.0)?[ "]*([,;\t]).*?(?:\1[ "]*-?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?[ "]*){7}', re.MULTILINE)
 TIMESTAMP = re.compile(r"\d+:\d\d:\d\d([.,]\d*)?")
 
 
@@ -33,8 +33,8 @@ def _read(part: Part) -> Reading:
     except csv.Error as error:
         raise InputError(f"{part.path}: line {lines.line_num}: {error}") from None
     comments = " ".join(cell for _, cells in filled if cells[0].startswith("#") for cell in cells)
-    stated = re.search(r'(?i)\bfps: *"?(\d+\.?\d*)', comments)
-    rate = float(stated[1]) if stated else 0
+    stated = re.search(r'(?i)\bfps: *"?(\d+[.,]?\d*)', comments)
+    rate = _number(stated[1]) if stated else 0
     rows = pd.DataFrame([{"row": row, **_detection(cells, rate)} for row, cells in filled if cells[0][:1] != "#"])
     rows = rows.assign(label=as_text(rows["label"])) if "label" in rows else rows
     # An id that returns in other frames is a track's. Some programs give every detection the same.
@@ -43,7 +43,7 @@ def _read(part: Part) -> Reading:
     # DIVE shows images upright, and VIAME's own programs do not.
     from_dive = bool(re.search(r"(?i)(exported_by|written).*(dive|viame_web)", comments))
     rows = rows if tracked else rows.drop(columns="point_id", errors="ignore")
-    return Reading("viame", rows, upright=from_dive, tracked=tracked)
+    return Reading("viame", rows, upright=from_dive, tracked=tracked, numbered=True)
 
 
 def _number(cell: str) -> float:
@@ -66,7 +66,7 @@ def _frame(name: str, number: float, rate: float) -> dict[str, Any]:
     """The second cell is an image, a video, a time or nothing. DIVE numbers frames at its own `rate`, if it has one."""
     if TIMESTAMP.fullmatch(name):
         return {"image": "", "frame": number, "seconds": name}
-    if name and not is_video(name):
+    if name.lower().endswith(SUFFIXES):
         return {"image": name}
     return {"image": name, "frame": number} | ({"seconds": str(number / rate)} if rate else {})
 

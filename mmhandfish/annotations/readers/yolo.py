@@ -11,7 +11,7 @@ from mmhandfish.annotations.readers.reading import Reader, Reading, record
 from mmhandfish.utils.images import SUFFIXES
 from mmhandfish.utils.listing import find_files
 
-LINE = re.compile(r"^[ \t]*\d+(?:\.0*)?(?:[ \t]+-?[\d.]+(?:[eE][-+]?\d+)?){4,}\s*$", re.MULTILINE)
+LINE = re.compile(r"(?m)^[ \t]*\d+(?:\.0*)?(?:[ \t]+-?[\d.]+(?:[eE][-+]?\d+)?){4,}[ \t]*(?:\r|$)")
 NAME_FILES = ["data.yaml", "data.yml", "dataset.yaml", "obj.names", "classes.names", "classes.txt"]
 LEVELS_UP = 3  # from a label file to its data set's folder, as in labels/train/a.txt
 
