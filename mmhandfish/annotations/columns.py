@@ -15,7 +15,7 @@ POSITION = [*PLACE, "time", "deployment"]
 ROWS = ["row", "point_id", "image", "label", "x", "y", *BOX, "outline", "score", "lineage", "extra"]
 FRAMES = [*SIZE, *POSITION, "finished", "extra"]
 
-TEXT = {"image", "url", "deployment", "label", "lineage", "problem", "time", "date"}
+TEXT = {"image", "url", "about", "deployment", "label", "lineage", "problem", "time", "date"}
 OBJECTS = {"outline", "extra", "point_id", "finished"}
 HEMISPHERES = {"lat": "lat_side", "lon": "lon_side"}  # the columns that may hold N or S, and E or W
 LIMITS = {"lat": 90, "lon": 360, "depth": 11_000}  # Larger values are no position.

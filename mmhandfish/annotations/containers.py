@@ -162,7 +162,7 @@ class _Opener:
             sheets = pd.read_excel(io.BytesIO(data), sheet_name=None, header=None, dtype=str, na_filter=False)
             for title, sheet in sheets.items():
                 text = sheet.to_csv(index=False, header=False).encode()
-                yield Part(path, name.parent / f"{name.name}, sheet {title}", text)
+                yield Part(path, name.parent / f"{name.name} (sheet {title})", text)
             return
         folder = PurePosixPath() if path == self.source else name.with_suffix("")
         for member in sorted(members, key=lambda member: member.filename):

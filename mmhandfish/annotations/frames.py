@@ -11,7 +11,7 @@ from mmhandfish.annotations.numbers import not_numbers
 from mmhandfish.annotations.tables import as_text, run_starts
 from mmhandfish.annotations.times import iso_times, unix_seconds
 
-STATED = [*dict.fromkeys([*REFERENCE, "frame", "seconds", *FRAMES, "date"])]
+STATED = [*dict.fromkeys([*REFERENCE, "about", "frame", "seconds", *FRAMES, "date"])]
 
 
 def stated_frames(rows: pd.DataFrame, listed: pd.DataFrame | None, source: Path) -> tuple[pd.DataFrame, np.ndarray]:

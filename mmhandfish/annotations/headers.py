@@ -34,8 +34,8 @@ def orientation_in(file: Path | BinaryIO) -> int:
     with Image.open(file) as image:
         # Asked for EXIF that its header lacks, a PNG decodes itself to look for it after the pixels.
         exif = Image.Image.getexif(image) if image.format == "PNG" else image.getexif()
-        orientation = exif.get(ExifTags.Base.Orientation)
-    return orientation if orientation in range(1, 9) else 1
+        orientation = exif.get(ExifTags.Base.Orientation, 1)
+    return int(orientation) if orientation in range(1, 9) else 1
 
 
 def image_headers(folder: Path, names: Sequence[str]) -> np.ndarray:
@@ -59,7 +59,8 @@ def _plain_header(path: str) -> tuple[int, int, int] | None:
         try:
             block = os.read(file, BLOCK)
             if block[:4] == b"\x89PNG" and b"eXIf" not in block and b"IDAT" in block:
-                return *struct.unpack_from(">II", block, 16), 1
+                width, height = struct.unpack_from(">II", block, 16)
+                return width, height, 1
             return _jpeg_header(file, block) if block[:2] == b"\xff\xd8" else None
         finally:
             os.close(file)

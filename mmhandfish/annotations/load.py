@@ -13,7 +13,7 @@ from mmhandfish.annotations.model import Annotations
 from mmhandfish.annotations.pixels import complete_shapes, wrong_units
 from mmhandfish.annotations.placing import place_rows
 from mmhandfish.annotations.readers import read_source
-from mmhandfish.annotations.readers.reading import Reading
+from mmhandfish.annotations.readers.reading import MACHINE_GUESS, NEEDS_REVIEW, Reading
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.progress import say
 
@@ -53,11 +53,10 @@ def _resolve(reading: Reading, source: Path, images: Path | None) -> Annotations
     stated, frame_of = stated_frames(reading.rows, reading.frames, source)
     if images is None and reading.units != "pixels" and len(stated):
         raise InputError(f"{source}: positions are fractions of each image's size: give the images with --images")
-    found = locate_frames(stated, images, reading.numbered, source)
+    found = locate_frames(stated, images, source)
     if images is None:
         found[SIZE] = stated[SIZE].where(stated[SIZE] > 0)
     has_shape = (rows["x"].notna() | rows["x1"].notna() | rows["outline"].notna()).to_numpy()
-    is_mark = has_shape | (rows["problem"] != "").to_numpy()
 
     skips = _Skips(rows["problem"])
     skips.add(wrong_units(rows, reading.units, source), "the position looks like fractions, not pixels")
@@ -76,11 +75,11 @@ def _resolve(reading: Reading, source: Path, images: Path | None) -> Annotations
     if reading.tracked:  # Two moments of a track may fall on one frame.
         kept = kept.drop_duplicates(["point_id", "image", "label"], ignore_index=True)
     classes = list(dict.fromkeys([*reading.classes, *sorted(kept["label"].unique())]))
-    # A frame whose animals were all skipped must not pass for empty seafloor.
     lost = rows[~skips.usable]
-    lost = lost["image"][is_mark[~skips.usable] | lost["label"].isin(classes)]
-    emptied = lost[~lost.isin(kept["image"].unique())] if len(lost) else lost
-    shown = (found["problem"] == "") & ~found["image"].isin(emptied.unique())
+    was_animal = has_shape[~skips.usable] | (lost["problem"] != "") | lost["label"].isin(classes)
+    shown = (found["problem"] == "") & ~found["image"].isin(_emptied(lost["image"][was_animal], kept))
+    doubtful = lost["image"][lost["problem"].isin([MACHINE_GUESS, NEEDS_REVIEW])]
+    stated.loc[found["image"].isin(doubtful.unique()), "finished"] = False
 
     sampled = _is_sample(rows, frame_of, has_shape) if reading.sampled is None else reading.sampled
     frames = _frames(stated.assign(**found[["image", *SIZE]])[shown], source)
@@ -96,6 +95,11 @@ def _resolve(reading: Reading, source: Path, images: Path | None) -> Annotations
         found["wanted"][found["problem"].isin([NOT_FOUND, UNREADABLE])].unique().tolist(),
         reading.info,
     )
+
+
+def _emptied(images: pd.Series, kept: pd.DataFrame) -> pd.Series:
+    """Those of the `images` that lost an animal and have none left. They must not pass for empty seafloor."""
+    return images[~images.isin(kept["image"].unique())].drop_duplicates() if len(images) else images
 
 
 def _frames(stated: pd.DataFrame, source: Path) -> pd.DataFrame:

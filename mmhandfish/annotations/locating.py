@@ -19,37 +19,49 @@ MOMENT = r"^(?P<file>.*)#(?:t=(?P<seconds>\d+\.?\d*)|frame=(?P<frame>\d+))$"
 NOT_FOUND, UNREADABLE = "image not found", "image not readable"
 
 
-def locate_frames(frames: pd.DataFrame, images: Path | None, numbered: bool, source: Path) -> pd.DataFrame:
-    """For each of `stated_frames`: the file `wanted`, the `image` under `images`, its stored size and `orientation`,
-    and a `problem`, which is "" or why there is no such frame.
+def locate_frames(frames: pd.DataFrame, images: Path | None, source: Path) -> pd.DataFrame:
+    """Where each of `stated_frames` is.
+
+    The columns are the file `wanted`, the `image` under `images`, its stored size and `orientation`, and a `problem`,
+    which is "" or why there is no such frame.
 
     Without `images`, names stay as they are and sizes are missing. A frame that is given by its number in a video is
     then named `clip.mp4#frame=100`.
     """
-    wanted = _moments(frames[["row", *REFERENCE, "frame", "seconds"]])
+    wanted = _moments(frames[["row", *REFERENCE, "about", "frame", "seconds"]])
     timed = wanted[["frame", "seconds"]].notna().any(axis=1)
+    implied = (wanted["image"] == "") & (wanted["about"] != "") & timed
     found = pd.DataFrame({"width": np.nan, "height": np.nan, "orientation": 1, "problem": ""}, wanted.index)
+
+    def report(where: pd.Series, problem: str) -> None:
+        found.loc[where & (found["problem"] == ""), "problem"] = problem
+
+    report((wanted["image"] == "") & ~implied, "no image name")
     if images is None:
+        report(implied, "only a frame's number or time is given; give --images")
         found["image"] = _given_names(wanted)
         in_video = found["image"].str.contains(f"{VIDEO}$")
         found.loc[in_video & timed, "image"] += _fragments(wanted[in_video & timed])
     else:
         files = pd.Series(list_images(images, videos=True), dtype="str")
-        videos = files.str.contains(f"{VIDEO}$")
-        stills, videos = files[~videos].tolist(), files[videos].tolist()
-        if numbered and (unnamed := (wanted["image"] == "") & timed).any():
-            wanted.loc[unnamed, "image"] = _implied_files(wanted[unnamed], stills, videos, source)
+        is_video = files.str.contains(f"{VIDEO}$")
+        stills, videos = files[~is_video].tolist(), files[is_video].tolist()
+        for about, moments in wanted[implied].groupby("about"):
+            wanted.loc[moments.index, "image"] = _implied_files(moments, str(about), stills, videos, source)
         in_video = wanted["image"].str.contains(f"{VIDEO}$")
         found["image"] = match_references(wanted[~in_video], stills, source).reindex(wanted.index)
         in_video |= timed & found["image"].isna()
         if in_video.any():
             found.loc[in_video, "image"] = match_references(wanted[in_video], videos, source)
-        _measure(found, images)
+        codes, distinct = found["image"].factorize()
+        found.loc[codes >= 0, [*SIZE, "orientation"]] = image_headers(images, distinct.tolist())[codes[codes >= 0]]
+        report(found["image"].isna(), NOT_FOUND)
+        report(found["width"] == 0, UNREADABLE)
+        found[SIZE] = found[SIZE].where(found[SIZE] > 0)
         for video, moments in wanted[in_video & timed & (found["problem"] == "")].groupby(found["image"]):
             found.loc[moments.index, "image"] = _video_frames(images, str(video), moments)
-        found.loc[found["image"].isna() & (found["problem"] == ""), "problem"] = "the video has no such frame or time"
-    found.loc[in_video & ~timed & (found["problem"] == ""), "problem"] = "a video is named, but no frame or time"
-    found.loc[wanted["image"] == "", "problem"] = "only a frame number; give --images" if numbered else "no image name"
+        report(found["image"].isna(), "the video has no such frame or time")
+    report(in_video & ~timed, "a video is named, but no frame or time")
     return found.assign(wanted=wanted["image"])
 
 
@@ -74,10 +86,14 @@ def _fragments(moments: pd.DataFrame) -> pd.Series:
     return pd.Series(ends, moments.index, "str")
 
 
-def _implied_files(moments: pd.DataFrame, stills: list[str], videos: list[str], source: Path) -> list[str] | str:
+def _implied_files(
+    moments: pd.DataFrame, about: str, stills: list[str], videos: list[str], source: Path
+) -> list[str] | str:
     """The video that rows without a name mean, or else each row's still, by its number in natural order."""
-    named = [video for video in videos if re.search(rf"(?i){re.escape(Path(video).stem)}(?!\d)", source.name)]
-    named = [video for video in named if len(Path(video).stem) == max(len(Path(other).stem) for other in named)]
+    stems = {video: Path(video).stem for video in videos}
+    named = [video for video in videos if re.search(rf"(?i){re.escape(stems[video])}(?!\d)", f"{source.name}/{about}")]
+    longest = max((len(stems[video]) for video in named), default=0)
+    named = [video for video in named if len(stems[video]) == longest]
     if len(named or videos) == 1 and (named or not stills or moments["seconds"].notna().any()):
         return (named or videos)[0]
     if videos or len({still.rpartition("/")[0] for still in stills}) > 1 or moments["seconds"].notna().any():
@@ -87,13 +103,6 @@ def _implied_files(moments: pd.DataFrame, stills: list[str], videos: list[str], 
         )
     ordered = dict(enumerate(sorted(stills, key=natural)))
     return [ordered.get(frame, f"frame {frame:.0f}") for frame in moments["frame"]]
-
-
-def _measure(found: pd.DataFrame, images: Path) -> None:
-    codes, files = found["image"].factorize()
-    found.loc[codes >= 0, [*SIZE, "orientation"]] = image_headers(images, files.tolist())[codes[codes >= 0]]
-    found.loc[codes < 0, "problem"] = NOT_FOUND
-    found.loc[found["width"] == 0, [*SIZE, "problem"]] = np.nan, np.nan, UNREADABLE
 
 
 def _video_frames(images: Path, name: str, moments: pd.DataFrame) -> list[str | None]:

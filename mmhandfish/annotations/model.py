@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from mmhandfish.annotations.tables import without_formulas
 from mmhandfish.utils.errors import InputError
 
 __all__ = ["BOX", "COCO_VERSION", "POSITION", "Annotations"]
-Records = pd.DataFrame | Iterable[Mapping[str, Any]]
+Records: TypeAlias = pd.DataFrame | Iterable[Mapping[str, Any]]
 
 
 @dataclass

@@ -8,43 +8,16 @@ import numpy as np
 import pandas as pd
 
 from mmhandfish.annotations.columns import PLACE, POSITION
-from mmhandfish.annotations.containers import Part, open_parts
+from mmhandfish.annotations.containers import open_parts
 from mmhandfish.annotations.frames import merged_frames, typed_frames
 from mmhandfish.annotations.logs import MAX_GAP, Log
 from mmhandfish.annotations.matching import match_references
-from mmhandfish.annotations.readers.layout import FRAME
+from mmhandfish.annotations.readers.navigation import position_rows
 from mmhandfish.annotations.readers.reading import numbered_on
-from mmhandfish.annotations.tables import Table, find_columns
 from mmhandfish.annotations.times import dashed
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.images import SUFFIXES
 from mmhandfish.utils.names import is_video, split_frame
-
-
-def _logged(*names: str, units: Sequence[str], ship: bool = False) -> list[str]:
-    """Headings such as "ROV_Lat (dd)". A ship's position comes last, and its depth is the water's."""
-    owners = ["", "rov", "auv", "vehicle", "camera", "sub", "usbl", "nav", "gps", *(["ship", "vessel"] if ship else [])]
-    return [owner + name + unit for owner in owners for name in names for unit in ["", *units]]
-
-
-CALENDAR = ["year", "month", "day", "hour", "minute", "second"]
-DEGREES, METRES = ["dd", "deg", "ddeg", "decdeg", "decimal", "n", "e"], ["m", "metres", "meters"]
-COLUMNS = (
-    FRAME
-    | {name: [name] for name in CALENDAR}
-    | {
-        "image": [*FRAME["image"], "key", "name", "pathbest", "frame"],
-        "media_id": ["pointmediaid", "mediaid"],
-        "lat": FRAME["lat"] + _logged("lat", "latitude", units=DEGREES, ship=True),
-        "lon": FRAME["lon"] + _logged("lon", "long", "longitude", units=DEGREES, ship=True),
-        "depth": FRAME["depth"] + _logged("depth", units=METRES),
-        "altitude": FRAME["altitude"] + [h for h in _logged("altitude", "alt", units=METRES) if h[:3] != "gps"],
-        "time": FRAME["time"]
-        + [f"{a}{b}" for a in ("datetime", "timestamp", "time") for b in ("utc", "gmt", "s", "ms", "iso")]
-        + ["utcdatetime", "utctimestamp", "utctime", "utc", "gpstime", "unixtime", "unixtimes", "epoch", "epochtime"],
-        "date": ["date", "dateutc", "utcdate", "gpsdate"],
-    }
-)
 
 
 def read_positions(
@@ -69,7 +42,7 @@ def read_positions(
         max_gap: Seconds between two fixes of a log beyond which the frames between them get no position.
     """
     path, index = Path(path), pd.Index(names, name="image", dtype="str")
-    tables = [rows for part in open_parts(path) if (rows := _rows(part)) is not None]
+    tables = [rows for part in open_parts(path) if (rows := position_rows(part)) is not None]
     if not tables:
         raise InputError(f"{path}: no header with an image or time column and one of: {', '.join(PLACE)}")
     text = numbered_on(tables).fillna("").reset_index(drop=True)
@@ -92,34 +65,6 @@ def read_positions(
     else:
         table = pd.DataFrame()
     return table.set_axis(index).reindex(columns=[*POSITION, "media_id"]).astype({"media_id": "Int64"})
-
-
-def _rows(part: Part) -> pd.DataFrame | None:
-    """The part's table or GPX points as text, or None if it has neither."""
-    if getattr(part.document, "tag", "").endswith("gpx"):
-        points = [point for tag in ("trkpt", "rtept", "wpt") for point in part.document.iterfind(f".//{{*}}{tag}")]
-        cells = [(p.get("lat"), p.get("lon"), p.findtext("{*}time"), p.findtext("{*}ele", "")) for p in points]
-        rows = pd.DataFrame(cells, columns=["lat", "lon", "time", "depth"], dtype="str").dropna(subset="time")
-        rows["depth"] = rows["depth"].str.extract(r"^\s*-(.*)")[0]  # Elevation is negative below the surface.
-        return rows.assign(row=rows.index + 1, problem="")
-
-    def is_header(headings: list[str]) -> bool:
-        found = find_columns(headings, COLUMNS)
-        timed = found.keys() & {"time", "date", "second"} and found.keys() & {*PLACE}
-        return bool(timed) or ("image" in found and len(set(found.values())) > 1)
-
-    table = Table.find(part.path, part.table, is_header)
-    if not table:
-        return None
-    from_squidle = "key" in table.headings or "pathbest" in table.headings
-    rows = table.read(COLUMNS | ({"media_id": ["id"]} if from_squidle and "id" in table.headings else {}))
-    if "time" not in rows and set(CALENDAR) <= set(rows):
-        year, month, day, hour, minute, second = (
-            rows[name].str.replace(r"^(\d)\b", r"0\1", regex=True) for name in CALENDAR
-        )
-        rows["time"] = year + "-" + month + "-" + day + " " + hour + ":" + minute + ":" + second
-    has_units = "image" not in rows and len(rows) and not any(map(str.isdigit, "".join(rows.filter(COLUMNS).iloc[0])))
-    return rows[1:] if has_units else rows
 
 
 def _named_files(rows: pd.DataFrame, names: list[str], path: Path) -> pd.Series:

@@ -107,3 +107,15 @@ def test_numbers_count_stills_in_natural_order_and_a_name_wins(survey):
     survey.add("f1.jpg", "f2.jpg", "f10.jpg")
     annotations = survey.load(f"1,,1,{BOX}\n1,,2,{BOX}\n2,f1.jpg,2,{BOX}\n3,,3,{BOX}\n")
     assert annotations.rows["image"].tolist() == ["f2.jpg", "f10.jpg", "f1.jpg"] and annotations.missing == ["frame 3"]
+
+
+def test_a_folder_with_a_file_of_tracks_for_each_video(survey, clip):
+    write_video(survey.images / "other.mp4", numbered(3))
+    tracks = f"1,,1,{BOX}\n1,,2,{BOX}\n"
+    rows = survey.load(survey.zipped({"clip.csv": tracks, "other/result.csv": tracks}), "export.zip").rows
+    assert rows["image"].str.partition("#")[0].tolist() == ["dive/clip.mp4"] * 2 + ["other.mp4"] * 2
+    assert [extra["sighting"] for extra in rows["extra"]] == [1, 1, 2, 2]
+
+
+def test_a_blank_cell_of_a_table_implies_no_file(survey, clip):
+    assert survey.reasons(survey.load("video,frame,label,x,y\n,3,ray,5,5\n")) == {2: "no image name"}

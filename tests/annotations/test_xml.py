@@ -78,6 +78,7 @@ def test_cvat_masks_tags_and_guesses(survey):
     )
     pixels = decode_mask(annotations.rows["outline"][0])
     assert pixels[20:22, 10:13].tolist() == [[0, 1, 1], [1, 0, 0]] and pixels.sum() == 3
+    assert annotations.frames["finished"].tolist() == [False, True]
     assert survey.reasons(annotations) == {
         2: "no position (a whole-frame label)",
         3: "a machine's guess that nobody has confirmed",

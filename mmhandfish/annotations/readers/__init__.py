@@ -64,7 +64,7 @@ def _read(path: Path, parts: list[Part], readers: list[Reader], name: str) -> Re
             if reader not in ONE_FILE_PER_IMAGE:
                 _refuse_a_mixture(path, reader, others, readers[number:])
             if others:
-                say(f"{path}: not {reader.name}, and so not read: {some([part.name for part in others])}")
+                say(f"{path}: not in the {reader.name} format, and so not read: {some([part.name for part in others])}")
             return reader.read(path, picked)
 
     if len(parts) == 1 and not path.is_dir():

@@ -77,7 +77,7 @@ def _frame(image: dict[str, Any]) -> dict[str, Any]:
 
 def _annotation(annotation: dict[str, Any]) -> dict[str, Any]:
     outline = annotation.get("segmentation") or None
-    row = {
+    row: dict[str, Any] = {
         "point_id": annotation.get("point_id", annotation.get("id")),
         "outline": [outline] if isinstance(outline, list) and not isinstance(outline[0], list) else outline,
         "score": annotation.get("score"),
@@ -93,7 +93,7 @@ def _annotation(annotation: dict[str, Any]) -> dict[str, Any]:
     elif width or height:
         row |= rotated_box([x, y, x + width, y + height], 0 if outline else _take_rotation(row["extra"]))
     elif len(visible) and "x" not in row:
-        row |= key_points(visible)
+        row |= key_points(visible.tolist())
     elif annotation.get("bbox") and not (outline or "x" in row):
         row |= rotated_box([x, y, x, y], 0)
     return row

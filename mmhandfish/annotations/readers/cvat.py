@@ -42,8 +42,10 @@ def _read(part: Part) -> Reading:
                     frame = {"image": video_of(track), "frame": int(shape.attrib["frame"])}
                     frames.append({"row": len(frames) + 1} | frame | size)
                     rows += [frame | {"sighting": number} | row for row in _rows(shape, track, size)]
-    table = pd.DataFrame(rows)
-    return Reading("cvat", table.assign(row=table.index + 1), pd.DataFrame(frames), upright=True, numbered=True)
+    table, about = pd.DataFrame(rows), str(part.name)
+    return Reading(
+        "cvat", table.assign(row=table.index + 1, about=about), pd.DataFrame(frames).assign(about=about), upright=True
+    )
 
 
 def _rows(shape: Element, owner: Element, size: dict[str, Any]) -> Iterator[dict[str, Any]]:

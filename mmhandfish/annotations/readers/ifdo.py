@@ -19,7 +19,8 @@ def _read(part: Part) -> Reading:
         names, machines = _label_names(header), _machines(header)
         items = (part.document["image-set-items"] or {}).items()
     rows: list[dict[str, Any]] = []
-    frames, tracks = [], []
+    tracks: list[Track] = []
+    frames = []
     for number, (image, item) in enumerate(items, 1):
         with record(part.path, f"item '{image}'"):
             entries = [entry for entry in (item if isinstance(item, list) else [item]) if entry] or [{}]

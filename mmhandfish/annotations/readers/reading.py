@@ -12,7 +12,8 @@ from mmhandfish.annotations.containers import Part
 from mmhandfish.annotations.tables import as_text
 from mmhandfish.utils.errors import InputError
 
-MACHINE_GUESS = "a machine's guess that nobody has confirmed"
+# The problems of rows that may well be animals, so that their frames are not finished.
+MACHINE_GUESS, NEEDS_REVIEW = "a machine's guess that nobody has confirmed", "flagged as needing review"
 
 
 @dataclass
@@ -22,7 +23,8 @@ class Reading:
     Attributes:
         rows: `row`, `image` (as the source names it) and `label`, with whichever other columns of `Annotations.rows`
             and `Annotations.frames` the source has. `url` is a second name for the image. `seconds`, or else `frame`
-            from 0, picks a frame of a video. `problem` is "" or why the row cannot be used.
+            from 0, picks a frame of a video. A row may give these without an image if it has `about`: the name of its
+            own file, which may hold the video's. `problem` is "" or why the row cannot be used.
         frames: Images that the source lists apart from its rows: `row`, their names, and columns of
             `Annotations.frames`.
         units: "fractions" of the image, or "stated" if the image spans the source's own `width` and `height`.
@@ -30,7 +32,6 @@ class Reading:
         sampled: Whether these are sample points; None if the format is used for both kinds of survey.
         finished: False if the tool's users leave animals unmarked in the frames that they mark.
         tracked: Whether rows with one `point_id` are one animal in several frames.
-        numbered: Whether a row may give its frame's number or time alone, as the source is about one video or folder.
         classes: The source's own list, if it has one.
         images: Where the images lie if the user does not say.
     """
@@ -43,7 +44,6 @@ class Reading:
     sampled: bool | None = False
     finished: bool = True
     tracked: bool = False
-    numbered: bool = False
     classes: list[str] = field(default_factory=list)
     images: Path | None = None
     info: dict[str, Any] = field(default_factory=dict)
@@ -69,14 +69,13 @@ def whole_file_reader(
         tables = [[reading.rows, reading.frames] for reading in readings]
         tell_apart(parts, [[table for table in pair if table is not None] for pair in tables], shared)
         listed = [reading.frames for reading in readings if reading.frames is not None]
-        return replace(
-            readings[0],
-            rows=numbered_on([reading.rows for reading in readings]),
-            frames=numbered_on(listed) if listed else None,
-            classes=[label for reading in readings for label in reading.classes],
-            tracked=False,  # Each file numbers its tracks from 1.
-            numbered=False,
-        )
+        rows = numbered_on([reading.rows.assign(part=number) for number, reading in enumerate(readings)])
+        if tracked := any(reading.tracked for reading in readings):  # Each file numbers its own tracks.
+            ids = rows["point_id"].astype("str").fillna("row " + rows["row"].astype("str"))
+            rows["point_id"] = ids.groupby([rows["part"], ids], sort=False).ngroup() + 1
+        classes = [label for reading in readings for label in reading.classes]
+        frames = numbered_on(listed) if listed else None
+        return replace(readings[0], rows=rows, frames=frames, classes=classes, tracked=tracked)
 
     return Reader(name, lambda parts: list(filter(recognise, parts)), read_all)
 
@@ -100,7 +99,7 @@ def tell_apart(parts: list[Part], tables: list[list[pd.DataFrame]], shared: bool
     owners: dict[str, Part] = {}
     ambiguous = False
     for part, group in zip(parts, named, strict=True):
-        for image in {image for table in group for image in as_text(table["image"]).unique() if image}:
+        for image in sorted({image for table in group for image in as_text(table["image"]).unique() if image}):
             other = owners.setdefault(image, part)
             ambiguous |= other.name.parent != part.name.parent
             if other is not part and other.name.parent == part.name.parent and not shared:
@@ -109,7 +108,8 @@ def tell_apart(parts: list[Part], tables: list[list[pd.DataFrame]], shared: bool
     if ambiguous:
         for part, group in zip(parts, named, strict=True):
             for table in group:
-                table["image"] = f"{part.name.parent}/" + as_text(table["image"])
+                names = as_text(table["image"])
+                table["image"] = names.mask(names != "", f"{part.name.parent}/" + names)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mmhandfish.annotations.readers.layout import FRAME, NO, POINTS, YES, Layout, aliases, flag, json_cell, says
-from mmhandfish.annotations.readers.reading import Reading
+from mmhandfish.annotations.readers.reading import NEEDS_REVIEW, Reading
 
 COLUMNS = FRAME | aliases(
     image="localimage pointmediakey mediakey pointmediapathbest mediapathbest",
@@ -25,7 +25,7 @@ COLUMNS = FRAME | aliases(
 
 
 def _finish(rows: pd.DataFrame, source: Path) -> Reading:
-    flag(rows, says(rows, "needs_review", YES), "flagged as needing review")
+    flag(rows, says(rows, "needs_review", YES), NEEDS_REVIEW)
     placed = rows["x"].notna() & rows["y"].notna()
     if "data" in rows:
         rows["data"] = rows["data"].str.extract(r"""["']polygon["']:\s*(\[[^:}]*\])""")[0].fillna("")

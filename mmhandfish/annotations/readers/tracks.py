@@ -24,7 +24,7 @@ def track_rows(tracks: list[Track]) -> tuple[pd.DataFrame, bool]:
     A track also gets a row, interpolated, wherever another has a key frame: its animal would else be unmarked there.
     """
     rows, spans = [], []
-    marked = defaultdict(set)
+    marked: dict[object, set[float]] = defaultdict(set)
     for track in tracks:
         video = track.columns["image"], track.columns.get("deployment")
         try:
@@ -41,8 +41,9 @@ def track_rows(tracks: list[Track]) -> tuple[pd.DataFrame, bool]:
 
     ordered = {video: np.array(sorted(times)) for video, times in marked.items()}
     for track, video, first, last in spans:
-        times = ordered[video][ordered[video].searchsorted(first[0], "right") : ordered[video].searchsorted(last[0])]
-        rows += [track.columns | row for row in _between(track.shape, first, last, times)]
+        moments = ordered[video]
+        inside = moments[moments.searchsorted(first[0], "right") : moments.searchsorted(last[0])]
+        rows += [track.columns | row for row in _between(track.shape, first, last, inside)]
     return pd.DataFrame(rows), bool(spans)
 
 

@@ -17,7 +17,9 @@ from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.images import SUFFIXES
 
 # An id, an image, then the frame, four edges, confidence and length. The group is the separator.
-ROW = re.compile(r'(?:^|\r)[ "]*\d+(?:\.0)?[ "]*([,;\t]).*?(?:\1[ "]*-?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?[ "]*){7}', re.MULTILINE)
+ROW = re.compile(
+    r'(?:^|\r)[ "]*\d+(?:\.0)?[ "]*([,;\t]).*?(?:\1[ "]*-?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?[ "]*){7}', re.MULTILINE
+)
 TIMESTAMP = re.compile(r"\d+:\d\d:\d\d([.,]\d*)?")
 
 
@@ -43,7 +45,7 @@ def _read(part: Part) -> Reading:
     # DIVE shows images upright, and VIAME's own programs do not.
     from_dive = bool(re.search(r"(?i)(exported_by|written).*(dive|viame_web)", comments))
     rows = rows if tracked else rows.drop(columns="point_id", errors="ignore")
-    return Reading("viame", rows, upright=from_dive, tracked=tracked, numbered=True)
+    return Reading("viame", rows.assign(about=str(part.name)), upright=from_dive, tracked=tracked)
 
 
 def _number(cell: str) -> float:

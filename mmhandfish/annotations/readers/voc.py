@@ -21,7 +21,8 @@ def _pick(parts: list[Part]) -> list[Part]:
 
 
 def _read(source: Path, parts: list[Part]) -> Reading:
-    frames, rows = [], []
+    frames = []
+    rows: list[dict[str, Any]] = []
     for number, part in enumerate(parts, 1):
         root: Element = part.document
         frame = _names(part.name, PurePosixPath(as_path((root.findtext("filename") or "").strip())))

@@ -71,7 +71,8 @@ def _read(source: Path, parts: list[Part]) -> Reading:
             data_sets, root = {PurePosixPath(): _data_set(part)}, file.parent
     usual = next(iter(data_sets.values()), _DataSet({}))
 
-    images, rows = [], []
+    images = []
+    rows: list[dict[str, Any]] = []
     for part in parts[len(described) :]:
         data_set = next((data_sets[folder] for folder in part.name.parents if folder in data_sets), usual)
         images.append(re.sub(r"(^|.*/)labels/", r"\1images/", str(part.name.with_suffix(""))))
