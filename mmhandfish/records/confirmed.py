@@ -13,11 +13,9 @@ import pandas as pd
 from mmhandfish.annotations import BOX
 from mmhandfish.records.export import Files, text
 from mmhandfish.results.findings import Findings
-from mmhandfish.results.folder import is_released
-from mmhandfish.results.report import REPORT, SHARED_REPORT, reports
+from mmhandfish.results.folder import is_released, update_reports
 from mmhandfish.results.scan import WHERE
 from mmhandfish.results.writers import write_geojson, write_table
-from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import as_text
 from mmhandfish.utils.outputs import claim
 from mmhandfish.utils.progress import say
@@ -75,7 +73,7 @@ def write_confirmed(findings: Findings, overwrite: bool = False) -> list[Path]:
             temporary = together.enter_context(outputs.write(name))
             temporary.touch(0o600)
             write(temporary)
-    return [*(folder / name for name in files), *_write_reports(findings, overwrite)]
+    return [*(folder / name for name in files), *update_reports(findings, overwrite)]
 
 
 def _has_other_pictures(path: Path, findings: Findings) -> bool:
@@ -97,17 +95,3 @@ def _keep_copies(paths: list[Path]) -> None:
     for path in filter(Path.exists, paths):
         shutil.copy2(path, copy_of(path, number))
     say(f"{paths[0]} has animals in pictures that are not in this scan. It is kept as {copy_of(paths[0], number).name}")
-
-
-def _write_reports(findings: Findings, overwrite: bool) -> list[Path]:
-    """A page that someone has changed is left alone, and does not stop the tables."""
-    paths = {name: findings.scan.beside(name) for name in (REPORT, SHARED_REPORT)}
-    names = [path.name for path in paths.values()]
-    try:
-        with claim(paths[REPORT].parent, names, kind="scan", overwrite=overwrite, recognise=is_released) as outputs:
-            for name, page in reports(findings).items():
-                outputs.write_text(paths[name].name, page)
-    except InputError as error:
-        say(f"The report does not follow the review. {error}")
-        return []
-    return list(paths.values())

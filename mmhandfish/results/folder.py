@@ -22,8 +22,10 @@ from mmhandfish.results.reading import load_scan, write_cache
 from mmhandfish.results.report import REPORT, SHARED_REPORT, reports
 from mmhandfish.results.scan import DETECTIONS, LOOKS, NUMBERS, TEXTS, WHERE, Scan
 from mmhandfish.results.sightings import find_sightings
+from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import explained_full_disk
 from mmhandfish.utils.outputs import Outputs, claim
+from mmhandfish.utils.progress import say
 
 RANKED = "detections.csv"
 GEOJSON = "detections.geojson"
@@ -127,6 +129,20 @@ def write_results(
     return ScanResult(outputs.folder, len(scan.frames), len(scan.scores), failed)
 
 
+def update_reports(findings: Findings, overwrite: bool = False) -> list[Path]:
+    """Make a scan's reports follow its review, and return their paths. A page that someone has changed is left."""
+    paths = {name: findings.scan.beside(name) for name in (REPORT, SHARED_REPORT)}
+    names = [path.name for path in paths.values()]
+    try:
+        with claim(paths[REPORT].parent, names, kind="scan", overwrite=overwrite, recognise=is_released) as outputs:
+            for name, page in reports(findings).items():
+                outputs.write_text(paths[name].name, page)
+    except InputError as error:
+        say(f"The report does not follow the review. {error}")
+        return []
+    return list(paths.values())
+
+
 def store_looks(scan: Scan, looks: np.ndarray) -> None:
     """Keep (n, d) descriptions of a scan's boxes, in their order, for a scan that has none."""
     name = scan.beside(LOOKS).name
@@ -185,10 +201,8 @@ def _viame_files(scan: Scan, outputs: Outputs) -> Iterator[tuple[str, partial]]:
     videos, in_stills = scan.frames.groupby("video").indices, scan.frames["video"].isna().to_numpy()
     if in_stills.any():
         stills = scan.tables(np.flatnonzero(in_stills[scan.frame]))
-        yield (
-            VIAME,
-            partial(viame.write_stills, scan=scan, parts=(t.assign(track=t["id"], best=t["score"]) for t in stills)),
-        )
+        parts = (table.assign(track=table["id"], best=table["score"]) for table in stills)
+        yield VIAME, partial(viame.write_stills, scan=scan, parts=parts)
     best = np.zeros(scan.sighting.max(initial=0) + 1)
     np.maximum.at(best, scan.sighting, scan.scores)
     for video, frames in videos.items():
