@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mmhandfish.annotations.columns import FRAMES, HEMISPHERES, PLACE, SIZE, with_columns  # noqa: F401
+from mmhandfish.annotations.columns import FRAMES, HEMISPHERES, PLACE, with_columns
 from mmhandfish.annotations.matching import REFERENCE
 from mmhandfish.annotations.numbers import not_numbers
 from mmhandfish.annotations.tables import as_text, run_starts

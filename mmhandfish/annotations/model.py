@@ -48,7 +48,6 @@ class Annotations:
     sampled: bool = False
     missing: list[str] = field(default_factory=list)
     info: dict[str, Any] = field(default_factory=dict)
-    exhaustive: bool = True  # whether every frame is `finished`
 
     @classmethod
     def from_rows(
@@ -90,10 +89,10 @@ class Annotations:
             info=dict(info or {}),
         )
 
-    def __post_init__(self) -> None:
-        if "finished" not in self.frames:
-            self.frames = self.frames.assign(finished=self.exhaustive)
-        self.exhaustive = self.exhaustive and not self.sampled and bool(self.frames["finished"].all())
+    @property
+    def exhaustive(self) -> bool:
+        """Whether every frame is `finished`, so that whatever is unmarked is background."""
+        return not self.sampled and bool(self.frames["finished"].all())
 
     def select(self, labels: Sequence[str]) -> "Annotations":
         """Keep, merge and rename labels by rules such as "Echinus" or "urchin=Echinus,Diadema". All frames stay."""

@@ -37,6 +37,7 @@ def test_finished_frames_survive_coco(survey):
     read = survey.load(json.dumps(made.to_coco()), "a.json")
     assert read.frames["finished"].to_dict() == {"b.jpg": True, "a.jpg": False}
     assert not read.exhaustive and not read.sampled and "1 images are not marked as finished" in read.summary()
+    assert survey.load(json.dumps(read.subset(["b.jpg"]).to_coco()), "b.json").exhaustive
 
 
 def test_a_streamed_file_reads_back(survey):
