@@ -16,6 +16,7 @@ from mmhandfish.utils.files import atomic, digest, read_json
 from mmhandfish.utils.names import as_name
 
 SECTIONS = {"images", "annotations", "categories"}
+COMMON = ["width", "height", "lat", "lon"]  # of an image; to other tools, its `depth` is its number of channels
 ARRAYS = ("frame", "boxes", "scores", "labels", "sighting", "motion")
 
 
@@ -76,7 +77,7 @@ def _from_coco(path: Path, coco: Any) -> Scan:
     scan = Scan(
         path,
         [str(category["name"]) for category in coco["categories"]],
-        pd.DataFrame(images, names, [*NUMBERS, *TEXTS], object),
+        pd.DataFrame(images, names, [*NUMBERS, *TEXTS] if ours else COMMON, object),
         _rows(path, coco, "image_id", "images", "file_name"),
         boxes.round(2) if ours else boxes,
         scores,

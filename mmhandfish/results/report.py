@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mmhandfish import __version__
 from mmhandfish.annotations import BOX
 from mmhandfish.results.findings import Findings
 from mmhandfish.results.report_map import sightings_map
@@ -55,6 +56,7 @@ def reports(findings: Findings) -> dict[str, str]:
         return render(
             "mmhandfish.results",
             "report.html",
+            version=__version__,
             shared=shared,
             exact=exact,
             survey=scan.images.name if scan.images and not shared else "",

@@ -112,11 +112,9 @@ class Scan:
     def size(self, frame: int) -> tuple[int, int]:
         """The width and height of the frame in this row of `frames`, from its file if the scan does not say."""
         width, height = self.frames["width"].iat[frame], self.frames["height"].iat[frame]
-        return (
-            image_size(self.path_of(self.frames.index[frame]))
-            if np.isnan(width + height)
-            else (int(width), int(height))
-        )
+        if np.isnan(width + height):
+            return image_size(self.path_of(self.frames.index[frame]))
+        return int(width), int(height)
 
     def path_of(self, name: str) -> Path:
         """Where the frame or video of this name is."""

@@ -7,8 +7,6 @@ import cv2
 import numpy as np
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from mmhandfish import __version__
-
 
 def render(package: str, template: str, **values: Any) -> str:
     """The page that a Jinja template in `package` makes of `values`, which are escaped.
@@ -19,7 +17,7 @@ def render(package: str, template: str, **values: Any) -> str:
     loader = ChoiceLoader([PackageLoader(package, ""), PackageLoader("mmhandfish.utils", "")])
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters.update(picture=_data_url, thousands="{:,}".format)
-    return environment.get_template(template).render(version=__version__, **values)
+    return environment.get_template(template).render(**values)
 
 
 def _data_url(image: np.ndarray) -> str:

@@ -143,6 +143,15 @@ def test_a_bad_detections_file_is_explained(tmp_path, change, message):
         load_scan(path)
 
 
+@pytest.mark.parametrize("images", [[], [{"id": 1, "file_name": "a.jpg", "depth": 3, "lat": 1, "lon": 181}]])
+def test_another_tools_file(tmp_path, images):
+    (tmp_path / "a.json").write_text(json.dumps({"images": images, "annotations": [], "categories": []}))
+    for _ in ("parsed", "from the quick copy"):
+        scan = load_scan(tmp_path / "a.json", cache=True)
+        assert scan.frames["lon"].tolist() == [-179 for _ in images]
+        assert scan.frames["depth"].isna().all() and scan.table().empty
+
+
 def test_a_run_with_outlines(tmp_path):
     (tmp_path / "run.txt").write_text("a;coral 0.9:10+12+50+10+52+50+10+50\n")
     assert load_scan(tmp_path / "run.txt").boxes.tolist() == [[10, 10, 52, 50]]
