@@ -58,7 +58,7 @@ def frame_order(name: str) -> tuple[str, str, float]:
 
 def as_name(path: str) -> str:
     """A path from the file system as valid text."""
-    return re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) - SURROGATES:X}", path)
+    return path if path.isascii() else re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) - SURROGATES:X}", path)
 
 
 def locate(path: str | Path) -> tuple[Path, float | None]:

@@ -247,15 +247,27 @@ def _stated_length(container: av.container.InputContainer, stream: av.VideoStrea
 
 
 def _decode(stream: av.VideoStream, packets: Iterator[av.Packet], wanted: set[int] | None) -> Iterator[av.VideoFrame]:
-    """Frames in display order, up to the first damage. Those that no `wanted` timestamp needs are skipped."""
+    """Frames in display order, up to the first damage: all, or at least those with the `wanted` timestamps."""
     with suppress(av.FFmpegError):
-        for packet in packets:
-            needed = wanted is None or packet.pts is None or packet.pts in wanted
-            stream.codec_context.skip_frame = "DEFAULT" if needed else "NONREF"
-            for frame in packet.decode():
+        for packet in packets if wanted is None else _needed(stream, packets, wanted):
+            for frame in stream.decode(packet):
                 if frame.is_corrupt:
                     return
                 yield frame
+
+
+def _needed(stream: av.VideoStream, packets: Iterator[av.Packet], wanted: set[int]) -> Iterator[av.Packet | None]:
+    """The packets up to the last that is `wanted`, and then None, which empties the decoder.
+
+    Meanwhile the decoder is told to skip the other frames, unless some frame depends on them.
+    """
+    for packet in packets:
+        stream.codec_context.skip_frame = "DEFAULT" if packet.pts in wanted or packet.pts is None else "NONREF"
+        yield packet
+        wanted = wanted - {packet.pts}
+        if not wanted:
+            yield None
+            return
 
 
 def _timed(frame: av.VideoFrame, tick: int) -> av.VideoFrame:
