@@ -18,7 +18,7 @@ import yaml
 
 from mmhandfish.annotations.tables import decode
 from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.files import MAX_BYTES, check_size
+from mmhandfish.utils.files import check_size
 from mmhandfish.utils.images import SUFFIXES
 from mmhandfish.utils.listing import find_files
 from mmhandfish.utils.names import VIDEO_SUFFIXES, as_name, locate
@@ -56,7 +56,7 @@ class Part:
                 return json.loads(self.data)
             if suffix in (".yaml", ".yml"):
                 kind = "YAML"
-                return yaml.load(self.data, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+                return yaml.safe_load(self.data)
             if re.match(r"\s*<(\?xml|!--|annotation|gpx)", self.head):
                 kind = "XML"
                 return ElementTree.fromstring(self.text.lstrip())
@@ -145,14 +145,20 @@ class _Opener:
             if data.startswith(ZIP):
                 yield from self._members(path, name, data, nesting)
             elif data.startswith(GZIP):
-                unpacked = gzip.open(io.BytesIO(data)).read(MAX_BYTES + 1)  # noqa: SIM115
-                self._count(len(unpacked))
-                yield from self.parts(path, name.with_suffix(""), unpacked, nesting + 1)
+                yield from self.parts(path, name.with_suffix(""), self._gunzipped(data), nesting + 1)
             else:
                 self._count(0 if nesting else len(data))
                 yield Part(path, name, data if data.isascii() and b"\0" not in data[:2] else decode(data).encode())
         except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError, KeyError, SyntaxError) as e:
             raise InputError(f"{path}: a damaged archive or xlsx file: {e}") from None
+
+    def _gunzipped(self, data: bytes) -> bytes:
+        blocks = []
+        with gzip.open(io.BytesIO(data)) as file:
+            while block := file.read(1 << 24):
+                self._count(len(block))
+                blocks.append(block)
+        return b"".join(blocks)
 
     def _members(self, path: Path, name: PurePosixPath, data: bytes, nesting: int) -> Iterator[Part]:
         archive = zipfile.ZipFile(io.BytesIO(data))

@@ -1,6 +1,5 @@
 """BIIGLE's CSV reports of images and videos, and its full report. It ignores EXIF orientation."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +42,7 @@ def _csv(rows: pd.DataFrame, source: Path) -> Reading:
         return Reading("biigle", _with_shapes(rows, list(map(json_cell, rows["points"]))), sampled=None)
 
     columns = rows.drop(columns=["shape", "points", "key_frames"]).to_dict("records")
-    times = [json_cell(cell) if cell else [None] for cell in as_text(rows["key_frames"])]
+    times = map(json_cell, as_text(rows["key_frames"]))
     table, followed = track_rows(list(map(Track, columns, rows["shape"], map(json_cell, rows["points"]), times)))
     return Reading("biigle", table, finished=followed, tracked=True)
 
@@ -76,7 +75,7 @@ def _full(rows: pd.DataFrame, source: Path) -> Reading:
     starts = as_text(rows["image"]) != ""
     vertices = np.split(rows[["x", "y"]].to_numpy(), np.flatnonzero(starts))[1:]
     rows = _with_shapes(rows[starts].drop(columns=["x", "y"]), [values[~np.isnan(values)] for values in vertices])
-    rows = rows.assign(lineage=[re.split(r" ,", cell) for cell in rows["labels"]]).explode("lineage", ignore_index=True)
+    rows = rows.assign(lineage=[cell.split(" ,") for cell in rows["labels"]]).explode("lineage", ignore_index=True)
     rows["label"] = rows["lineage"].astype("str").str.replace(".* > ", "", regex=True)
     return Reading("biigle", rows, sampled=None)
 
