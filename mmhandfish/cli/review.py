@@ -47,6 +47,7 @@ def annotate(
         images, out, source=source, format=format, every=every, overwrite=overwrite, reviewer=reviewer
     )
     session = jobs.Session(opened, device)
+    jobs.say_set_aside(opened)
     jobs.run_review(session, jobs.page_app(session, model), port, browser)
 
 

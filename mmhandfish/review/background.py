@@ -45,7 +45,10 @@ class Background:
             self._start("describe", {"scan": review.path}, review.queue.look_again)
 
     def can_train(self) -> bool:
-        return not isinstance(self.review, ScanReview) or Path(self.review.scan.info.get("run") or "\0").is_dir()
+        if isinstance(self.review, ScanReview):
+            run = self.review.scan.info.get("run")
+            return bool(run) and Path(run).is_dir()
+        return isinstance(self.review, FileReview) and self.review.whole_folder
 
     def train(self) -> None:
         """Find more in an annotation file's folder, or train a scan's run again and scan with it."""

@@ -81,6 +81,10 @@ class FileReview(Review):
         gone = item.startswith(ROW) and item not in self._given_marks(image)
         return None if gone else super()._overlaid(image, item, entry)
 
+    def _judged_with(self, mark: Mark) -> list[Mark]:
+        """Only a box that a person has seen becomes an annotation, and not the rest of its track."""
+        return [self.latest(mark)]
+
     def finished(self) -> list[str]:
         with self.current():
             return [image for image in {**self._entries, **self._facts[FINISHED]} if self.is_finished(image)]

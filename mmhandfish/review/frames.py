@@ -23,7 +23,7 @@ class Frames:
     def __init__(self, images: Path | None, table: pd.DataFrame) -> None:
         self.images, self.table = images, table
         self.names: list[str] = table.index.tolist()
-        self._sizes = table.reindex(columns=["width", "height"]).to_numpy(float)
+        self._sizes = table.reindex(columns=["width", "height"]).to_numpy(float, copy=True)
         self._recorded: Sequence[str] = table.reindex(columns=["content"])["content"].astype(object).fillna("").tolist()
         self._contents: dict[str, str] = {}
         self._frame_of: dict[Picture, str | None] = {}
@@ -55,8 +55,9 @@ class Frames:
     def size(self, image: str) -> tuple[int, int]:
         """Width and height."""
         size = self._sizes[self.number(image)]
-        width, height = size if (size > 0).all() else image_size(self.path(image))
-        return int(width), int(height)
+        if not (size > 0).all():
+            size[:] = image_size(self.path(image))
+        return int(size[0]), int(size[1])
 
     def recorded(self, image: str) -> str:
         """The content id of the picture that was scanned or marked; "" if none was recorded."""
@@ -71,9 +72,13 @@ class Frames:
                 return ""
         return self._contents[image]
 
+    def matches(self, image: str) -> bool:
+        """Whether the file that now has this name is the picture that the review is about."""
+        return self.content(image) == content_id(self.path(image))
+
     def check(self, image: str) -> None:
         """Refuse a file that has only the name of the picture that the review is about."""
-        if self.content(image) != content_id(self.path(image)):
+        if not self.matches(image):
             raise InputError(
                 f"{self.path(image)}: not the picture that was scanned or marked under this name. "
                 "Give the folder of that one with --images"

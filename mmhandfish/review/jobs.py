@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import nullcontext, suppress
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from fastapi import FastAPI
@@ -26,12 +27,7 @@ QUIET = 5  # s without a decision, after which a scan's exports and report are b
 def page_app(session: Session, model: str | None = None, squidle_host: str | None = None) -> FastAPI:
     """The page of a review whose frames are at hand. `model` outlines clicks; by default, a conversion's own."""
     review = session.review
-    if review.images is None:
-        raise InputError(f"{review.path}: it does not say where its images are; give their folder with --images")
-    if review.names and not any(frame_exists(review.images / name) for name in review.names):
-        raise InputError(
-            f"{review.path}: {review.names[0]} is not under {review.images}; give the folder with --images"
-        )
+    _check_images(review)
 
     def load_model() -> "Backend":
         from mmhandfish.labelling.backends import load_backend
@@ -43,6 +39,20 @@ def page_app(session: Session, model: str | None = None, squidle_host: str | Non
     if isinstance(review, ScanReview):
         review.describes = False
     return review_app(session, load_model, squidle_host)
+
+
+def _check_images(review: Review) -> None:
+    """Refuse a folder that lacks the frames, or that holds another dive under their names."""
+    if review.images is None:
+        raise InputError(f"{review.path}: it does not say where its images are; give their folder with --images")
+    if review.names and not any(frame_exists(review.images / name) for name in review.names):
+        raise InputError(
+            f"{review.path}: {review.names[0]} is not under {review.images}; give the folder with --images"
+        )
+    recorded = (name for name in review.names if review.frames.recorded(name) and frame_exists(review.images / name))
+    some = list(islice(recorded, 20))
+    if some and not any(map(review.frames.matches, some)):
+        review.frames.check(some[0])
 
 
 def say_set_aside(review: Review) -> None:
@@ -77,10 +87,11 @@ def run_review(session: Session, app: FastAPI, port: int | None = None, browser:
 
 
 def _keep_exporting(session: Session, stopped: threading.Event) -> None:
-    seen = None
+    seen, tried = None, 0
     while not stopped.wait(QUIET):
         quiet, seen = seen == session.review.revision, session.review.revision
-        if quiet and seen != session.exported and not session.review.outdated():
+        if quiet and seen not in (tried, session.exported) and not session.review.outdated():
+            tried = seen
             try:
                 session.export()
             except (InputError, OSError) as error:

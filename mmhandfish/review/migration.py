@@ -12,7 +12,6 @@ from mmhandfish.review.frames import Frames
 from mmhandfish.review.marks import Mark, Original, detection_item
 from mmhandfish.review.queue import Queue
 from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.images import content_id
 from mmhandfish.utils.names import locate
 
 SIZE = "size "  # starts what stands for a content id until the picture is recognised
@@ -43,7 +42,7 @@ def recognise_by_size(values: Mapping[Subject, Any], frames: Frames, queue: Queu
             pictures[subject.image, subject.content].append(subject)
     recognised = {}
     for (image, size), subjects in pictures.items():
-        if _size(frames, image) != size or content_id(frames.path(image)) != frames.content(image):
+        if _size(frames, image) != size or not frames.matches(image):
             continue
         number = frames.number(image)
         neighbours = [name for name in frames.names[max(number - 1, 0) : number + 2] if name != image]

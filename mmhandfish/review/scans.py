@@ -97,13 +97,12 @@ class ScanReview(Review):
     def describe(self, device: str | None = None) -> None:
         """Describe the look of the best detections, if the scan has not. Only then can verdicts reorder them."""
         if self.scan.looks is None and len(self.queue):
+            self.frames.check(self.queue.mark(0).image)  # or a drive that is unplugged would leave them blank for ever
             from mmhandfish.runtimes.looks import MOST, describe
 
-            if self.images is None:
-                raise InputError("the folder of images is not known; give it with --images")
             rows, names = self.queue.rows[self.queue.queued][:MOST], self.scan.frames.index.tolist()
             with demosaicing(self.scan.info.get("bayer")):
-                described = describe(self.images, names, self.scan.frame[rows], self.scan.boxes[rows], device)
+                described = describe(self.images or "", names, self.scan.frame[rows], self.scan.boxes[rows], device)
             looks = np.full((len(self.scan.scores), described.shape[1]), np.nan, np.float16)
             looks[rows] = described
             store_looks(self.scan, looks)

@@ -29,7 +29,7 @@ from mmhandfish.results.folder import claim_results, write_results
 from mmhandfish.results.frames import Frame
 from mmhandfish.utils.images import content_id, image_size, list_images, read_image, write_image
 
-PAGE, PAGES, ANIMALS, PICTURES, AT_ONCE = 24, 4, 8, 100, 4
+PAGE, PAGES, ANIMALS, PICTURES, AT_ONCE = 24, 4, 8, 100, 3
 times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
 
 

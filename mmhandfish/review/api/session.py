@@ -1,5 +1,6 @@
 """A review while it is served: what the page is told of it, and its work in the background."""
 
+import shlex
 import threading
 from collections.abc import Iterable
 from typing import Any
@@ -54,8 +55,7 @@ class Session:
             "kind": "scan" if is_scan else "file",
             "title": review.path.resolve().parent.name if review.path.name == "detections.json" else review.path.name,
             "wholeFolder": isinstance(review, FileReview) and review.whole_folder,
-            "path": str(review.path),
-            "images": str(review.images),
+            "fit": shlex.join(["mmhandfish", "fit", str(review.path), "--images", str(review.images), "--out", "run"]),
             "reviewer": review.reviewer,
             "downloads": records.DOWNLOADS if is_scan else {},
             "trainable": self.background.can_train(),
@@ -78,7 +78,8 @@ class Session:
             findings = self.review.findings()
             written = records.write_confirmed(findings, overwrite=self.overwrite)
             self.exported, self.export_problem = revision, ""
-        return findings.summary() + (f". Wrote {', '.join(map(str, written))}" if written else "")
+        wrote = f". Wrote {', '.join(path.name for path in written)} in {self.review.path.parent}"
+        return findings.summary() + (wrote if written else "")
 
     def status(self) -> dict[str, Any]:
         """What is saved and what is left."""
@@ -95,7 +96,6 @@ class Session:
                 "sampled": sum(map(review.is_finished, review.drawn())),
                 "task": self.background.status(),
                 "outdated": review.outdated(),
-                "exported": self.exported == review.revision,
                 "exportProblem": self.export_problem,
             }
 

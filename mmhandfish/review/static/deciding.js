@@ -51,7 +51,7 @@ export async function step(forward) {
   if (answer.standing) toast(`${counted(answer.standing, "decision")} left as another tab has decided since`, "error");
   else toast(answer.changed ? (forward ? "Redone" : "Undone") : `Nothing to ${forward ? "redo" : "undo"} in this tab`);
   if (place.view === "sightings") await startList(page());
-  if (place.view !== "count") await reveal(answer);
+  await reveal(answer);
 }
 
 export async function edit(path, time) {
@@ -59,6 +59,7 @@ export async function edit(path, time) {
   if (!mark) return;
   asked.delete(mark.key);
   await save(path, seen(mark));
+  if (state.open) await refresh();
 }
 
 export async function relabel(label) {

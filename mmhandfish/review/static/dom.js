@@ -27,6 +27,9 @@ export function refill(node, shows, children) {
   node.replaceChildren(...children());
 }
 
+// Text that loses its start if it is too long, since the names of frames differ at their ends.
+export const tail = (text, title = text) => html("span", { class: "tail", title }, html("bdi", {}, text));
+
 let fading;
 export function toast(text, kind = "") {
   $("#toast").textContent = text;

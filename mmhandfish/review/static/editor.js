@@ -1,12 +1,12 @@
 // The editor: one frame with its marks, the same for a scan, a conversion and an annotation file.
 
-import { $, $$, clamp, html, refill, svg, toast } from "./dom.js";
+import { $, $$, clamp, html, refill, svg, tail, toast } from "./dom.js";
 import { chooseClass } from "./dialogs.js";
 import { SIGNS } from "./grid.js";
 import { asked, candidates, complete, model, prepare, promptOf, refineByClick, warmUp } from "./outlines.js";
 import { centre, crop, dot, hull, longSide, outlinePath, shape, whole, windowAround } from "./pictures.js";
 import { get } from "./server.js";
-import { absorb, act, atCursor, chosen, draw, drawers, marksOf, page, place, refreshers, save, seen, state } from "./state.js";
+import { absorb, act, atCursor, chosen, draw, drawers, inList, marksOf, page, place, refreshers, save, seen, state } from "./state.js";
 import { Viewer } from "./viewer.js";
 
 const SMALLEST_BOX = 8; // screen px along each side
@@ -35,7 +35,7 @@ export async function openFrame(number, key = null) {
   if (next) Viewer.preload(next, () => place.frame === number);
 }
 
-const upcomingFrame = () => state.marks.get(page()?.keys[place.at + 1])?.frame;
+const upcomingFrame = () => state.marks.get(page().keys[place.at + 1])?.frame;
 
 export function closeFrame() {
   [state.open, place.frame, pointer] = [null, null, null];
@@ -103,7 +103,9 @@ function pointed(action) {
 function onClick(point, { right, shift }) {
   if (chosen() && (right || place.tool === "O")) return pointed((_, mark) => refineByClick(mark, point, right || shift, (...two) => viewer.touches(...two)));
   if (right) return;
-  const under = visibleMarks().filter((mark) => mark.verdict !== "no" && holds(mark, point));
+  // Where whole frames are being marked, a click means "an animal is here", even inside an undecided detection.
+  const solid = (mark) => mark.verdict !== "no" && (mark.verdict || mark.score === null || inList());
+  const under = visibleMarks().filter((mark) => solid(mark) && holds(mark, point));
   const [smallest] = under.sort((one, other) => longSide(one.place) - longSide(other.place));
   if (smallest && !shift) pointed(() => choose(smallest.key));
   else if (place.tool === "A") pointed((frame) => add(frame, point));
@@ -201,7 +203,7 @@ function drawCandidates(mark) {
     html(
       "button",
       { "data-action": "candidate", "data-key": index + 1, onpointermove: hover(candidate), onpointerleave: hover(null) },
-      crop(mark.frame, windowAround(mark.frame, candidate.place, 1.4), 160, [shape(candidate)]),
+      crop(mark.frame, windowAround(mark.frame, candidate.place, { context: 1.4 }), 160, [shape(candidate)]),
       html("kbd", {}, `${index + 1}`),
     );
   refill($("#candidates"), [mark?.key, shapes, problem], () => {
@@ -215,7 +217,7 @@ function drawCandidates(mark) {
 function drawStrip() {
   const { frame, near } = state.open;
   const item = (action, key, current, verdict, picture, text) =>
-    html("button", { "data-action": action, "data-key": key, "aria-current": current, "data-verdict": verdict || "", tabindex: -1 }, picture, html("span", {}, text));
+    html("button", { "data-action": action, "data-key": key, "aria-current": current, "data-verdict": verdict || "", tabindex: -1 }, picture, tail(text));
   if (place.view === "search") return refill($("#strip"), null, () => []);
   if (place.view !== "unchecked") {
     const neighbour = (other) =>
@@ -233,10 +235,10 @@ function drawEditor() {
   const mark = state.open && chosen();
   prepare(place.tool === "O" ? mark : null, (key) => key === chosen()?.key);
   if (!state.open) return;
+  drawStrip();
   viewer.show(state.open.frame);
   drawCandidates(mark);
   drawMarks();
-  drawStrip();
   for (const button of $$("[data-action=tool]")) button.setAttribute("aria-pressed", button.dataset.key === place.tool);
   $("#finish").setAttribute("aria-pressed", state.open.frame.finished);
   $("#finish span").textContent = state.open.frame.finished ? "✓ Finished" : "All are marked";

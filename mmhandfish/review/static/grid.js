@@ -1,8 +1,8 @@
 // The grid: pages of crops, or the contact sheet. A page keeps its crops until the user turns it.
 
-import { $, clamp, html, number } from "./dom.js";
+import { $, clamp, html, number, tail } from "./dom.js";
 import { crop, load, pictureAddress, shape, whole, windowAround } from "./pictures.js";
-import { get, job, post } from "./server.js";
+import { get, post } from "./server.js";
 import { absorb, busy, drawers, inList, marksOf, page, place, refreshers, state } from "./state.js";
 
 export const GLANCE = 300; // ms that a page must have been on the screen before all of it can be judged at once
@@ -28,7 +28,8 @@ export function caption({ score, quality, reshaped }) {
 function measure(aspect = 1) {
   const { clientWidth, clientHeight } = $("#grid");
   const columns = clamp(Math.round(clientWidth / place.tile / Math.sqrt(aspect)), 1, 20);
-  return { columns, rows: clamp(Math.round(clientHeight / (clientWidth / columns / aspect + 26)), 1, 20) };
+  const rows = clamp(Math.round(clientHeight / (clientWidth / columns / aspect + 26)), 1, 20);
+  return { columns, rows, aspect: clamp((clientWidth / columns - 14) / (clientHeight / rows - 31), 0.6, 1.6) };
 }
 
 function ask(start, without) {
@@ -38,8 +39,8 @@ function ask(start, without) {
 }
 
 async function fetchPage(start = 0, without = []) {
-  const { keys, columns, rows, total, numbers, sightings } = absorb(await ask(start, without));
-  return { keys, columns, rows, start, total, without, numbers, sightings };
+  const { keys, columns, rows, aspect, total, numbers, sightings } = absorb(await ask(start, without));
+  return { keys, columns, rows, aspect, start, total, without, numbers, sightings };
 }
 
 export async function startList({ start, without } = {}) {
@@ -86,7 +87,7 @@ function arrived() {
   busy(settle()).then(async () => {
     if (!wanted() || place.view === "sightings") return;
     const { marks } = await ask(...following()).catch(() => ({ marks: [] }));
-    for (const { frame, place } of marks) load(pictureAddress(frame, windowAround(frame, place), cropSize()), { priority: -1, wanted });
+    for (const { frame, place } of marks) load(pictureAddress(frame, windowAround(frame, place, shown), cropSize()), { priority: -1, wanted });
   });
 }
 
@@ -103,7 +104,7 @@ const fileName = (frame) => frame.name.split("/").at(-1);
 function markTile(mark, index) {
   const choice = (verdict) =>
     html("button", { class: verdict, title: WORDS[verdict], tabindex: -1, "data-action": "judge", "data-key": `${index} ${verdict}` }, SIGNS[verdict]);
-  const picture = crop(mark.frame, windowAround(mark.frame, mark.place), cropSize(), [shape({ ...mark, verdict: null })], 1);
+  const picture = crop(mark.frame, windowAround(mark.frame, mark.place, page()), cropSize(), [shape({ ...mark, verdict: null })], 1);
   const sighting = page().numbers?.[mark.key];
   const name = state.status.classes.length > 1 ? mark.label : fileName(mark.frame);
   const lead = sighting ? `No. ${sighting}` : caption(mark);
@@ -112,7 +113,7 @@ function markTile(mark, index) {
     { class: sighting % 2 ? "tile odd" : "tile", "data-index": index },
     picture,
     html("div", { class: "choices" }, ...Object.keys(SIGNS).map(choice)),
-    html("figcaption", {}, html("b", {}, mark.track ? `▶ ${lead}` : lead), html("span", { title: mark.frame.name }, name)),
+    html("figcaption", {}, html("b", {}, mark.track ? `▶ ${lead}` : lead), tail(name, mark.frame.name)),
   );
 }
 
@@ -121,14 +122,14 @@ function frameTile(frame, marks, index) {
     "figure",
     { class: "tile", "data-index": index },
     crop(frame, whole(frame), cropSize(), marks.map((mark) => shape(mark)), 1),
-    html("figcaption", {}, html("span", { title: frame.name }, fileName(frame)), html("b", {}, marks.length ? number(marks.length) : "")),
+    html("figcaption", {}, tail(fileName(frame), frame.name), html("b", {}, marks.length ? number(marks.length) : "")),
   );
 }
 
 // What each tile shows, how to make it, and its verdict.
 function contents() {
   if (inList()) {
-    return marksOf(page()?.keys).map((mark, index) => ({
+    return marksOf(page().keys).map((mark, index) => ({
       shows: [index, mark.key, mark.place, mark.outline, mark.label, page().numbers?.[mark.key], cropSize()],
       make: () => markTile(mark, index),
       verdict: mark.verdict,
@@ -161,11 +162,11 @@ function drawGrid() {
   if (nodes.length !== grid.children.length || nodes.some((node, index) => node !== grid.children[index])) grid.replaceChildren(...nodes);
   const { columns, rows } = (inList() ? page() : state.sheet) ?? {};
   grid.style.gridTemplate = `repeat(${rows}, minmax(0, 1fr)) / repeat(${columns}, minmax(0, 1fr))`;
-  grid.dataset.empty = EMPTY[place.view] ?? (inList() ? `Nothing has this verdict yet in ${job.title}.` : "");
+  grid.dataset.empty = !inList() ? "" : place.pages.length ? (EMPTY[place.view] ?? "Nothing has this verdict yet.") : "Looking…";
 }
 
 drawers.push(drawGrid);
 refreshers.push(async () => {
   if (place.view === "frames" && !state.open) await showSheet();
-  else if (inList() && page()) absorb(await post("marks", { keys: page().keys }));
+  else if (inList()) absorb(await post("marks", { keys: page().keys }));
 });

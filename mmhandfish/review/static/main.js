@@ -81,6 +81,7 @@ const actions = {
   visit: { run: (number) => go.visit(Number(number)) },
   candidate: { run: (key) => takeCandidate(key - 1) },
   display: { run: () => toggleMenu() },
+  copy: { run: () => navigator.clipboard.writeText(job.fit).then(() => toast("Copied")) },
   plain: { run: () => display(PLAIN) },
   stop: { run: async () => absorb(await post("stop")) },
 };
@@ -113,7 +114,7 @@ addEventListener("keydown", (event) => {
 addEventListener("click", ({ target, detail }) => {
   const [button, tile] = [target.closest("button"), target.closest(".tile")];
   const { action, key } = button?.dataset ?? {};
-  if (detail) button?.blur(); // so that Space and Enter keep their meaning after a click
+  if (action) button.blur(); // so that Space and Enter keep their meaning
   if (action && detail < 2) act((time) => actions[action].run(key, time));
   if (!tile || button) return;
   const index = Number(tile.dataset.index);

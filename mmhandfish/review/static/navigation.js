@@ -5,7 +5,7 @@ import { clamp, toast } from "./dom.js";
 import { choose, closeFrame, keyboard, nudge, openFrame, viewer, visibleMarks } from "./editor.js";
 import { showPage, showSheet, startList, turnList } from "./grid.js";
 import { job, post } from "./server.js";
-import { absorb, atCursor, chosen, draw, inList, marksOf, page, place, state } from "./state.js";
+import { absorb, atCursor, chosen, draw, inList, marksOf, page, place, refresh, state } from "./state.js";
 
 const DIRECTIONS = { "←": [-1, 0], "→": [1, 0], "↑": [0, -1], "↓": [0, 1] };
 
@@ -13,11 +13,9 @@ export async function show(view) {
   if (view === "upcoming" && state.status.outdated) await post("reload");
   if (view === "unchecked" || place.view === "unchecked") place.tool = view === "unchecked" ? "O" : "A";
   closeFrame();
-  Object.assign(place, { view: "count", pages: [] });
-  state.joining = null;
+  Object.assign(place, { view, pages: [], page: 0 });
+  Object.assign(state, { joining: null, sheet: { frames: [], keys: [] } });
   if (view === "count") return showCount();
-  if (view === "frames") state.sheet = { frames: [], keys: [] };
-  place.view = view;
   draw(); // so that the grid has its size
   await (view === "frames" ? showSheet() : startList());
   if (view === "unchecked") await openCursor();
@@ -28,7 +26,7 @@ export async function resume() {
   const { view, frame, chosen: key, at } = place;
   if (view === "search") return search();
   if (!view) return show(job.kind === "scan" ? "upcoming" : state.status.unchecked && !job.wholeFolder ? "unchecked" : "frames");
-  if (inList() && page()) await showPage(place.page, at);
+  if (inList() && place.pages.length) await showPage(place.page, at);
   else await show(view);
   if (frame !== null) await openFrame(frame, key);
 }
@@ -131,10 +129,11 @@ export function showAlike() {
 
 // Brings what an undo has changed into sight.
 export async function reveal({ keys, frames }) {
+  if (place.view === "count") return showCount();
   const [mark] = marksOf(keys);
   const index = inList() ? place.pages.findLastIndex((shown) => shown.keys.some((key) => keys.includes(key))) : -1;
   if (index >= 0) await showPage(index, place.pages[index].keys.findIndex((key) => keys.includes(key)));
   const frame = index >= 0 ? atCursor().frame.number : (mark?.frame.number ?? frames[0]);
-  if (frame === undefined) return;
+  if (frame === undefined) return state.open && refresh();
   if (index < 0 || state.open) await openFrame(frame, index >= 0 ? atCursor().key : (mark?.key ?? null));
 }

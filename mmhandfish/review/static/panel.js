@@ -11,7 +11,7 @@ const FEWEST_ANIMALS = 5; // before Find more is suggested
 const ENOUGH_ANIMALS = 50;
 const TASKS = { describe: "Describing the detections", find_more: "Finding more", train_again: "Training again" };
 
-const undecided = () => (inList() ? marksOf(page()?.keys).filter((mark) => !mark.verdict) : []);
+const undecided = () => (inList() ? marksOf(page().keys).filter((mark) => !mark.verdict) : []);
 const shownFrame = () => state.open?.frame ?? chosen()?.frame ?? (place.view === "frames" ? state.sheet?.frames.find((frame) => frame.number === place.cursor) : null);
 
 function drawControls() {
@@ -31,7 +31,7 @@ function drawControls() {
     mark,
     reshaped: mark?.reshaped,
     video: mark?.frame.seconds != null && mark.place.length === 4,
-    deletable: mark?.score === null || (state.open && mark?.track),
+    deletable: state.open || mark?.score === null,
     groupable: job.kind === "scan" && mark?.verdict === "yes" && (view === "sightings" || state.open),
     candidates: place.tool === "O" || candidates.get(mark?.key)?.shapes,
     task: status.task && status.task.state !== "done" && status.task.state !== "stopped",
@@ -96,7 +96,7 @@ function nextInFile({ counts, unchecked, upcoming, outdated, task }) {
   if (outdated) return ["New suggestions are ready.", "Show them", "view", "upcoming"];
   if (place.view === "unchecked" && unchecked) return ["Y accepts this outline. Click to correct it, or press N to leave it out."];
   if (task?.state === "running") return ["You can go on marking meanwhile."];
-  if (animals >= ENOUGH_ANIMALS || !job.wholeFolder) return [`Next: mmhandfish fit ${job.path} --images ${job.images} --out run`];
+  if (animals >= ENOUGH_ANIMALS || !job.wholeFolder) return [`Train a detector next: ${job.fit}`, "Copy the command", "copy"];
   if (["upcoming", "alike"].includes(place.view) && upcoming) return ["Press Y on each animal, then R for the rest. Find more again when few are right."];
   if (animals >= FEWEST_ANIMALS) return ["That is enough to look for others like them.", "Find more", "train"];
   if (!state.open) return ["Open a frame that shows the animal.", "Open this frame", "open"];
@@ -105,13 +105,14 @@ function nextInFile({ counts, unchecked, upcoming, outdated, task }) {
 
 function nextInScan({ counts, upcoming, outdated, sampled }) {
   if (outdated) return ["A new scan is ready. Your verdicts stay.", "Show it", "view", "upcoming"];
-  if (place.view === "search") return ["Mark every animal in this frame, then press F.", "See the count", "view", "count"];
+  if (place.view === "search") return ["Click every animal in this frame that has no ✓, then press F.", "See the count", "view", "count"];
   if (place.view === "count") return sampled ? ["Search more frames to narrow the interval, or export.", "Export", "export"] : ["Search frames drawn at random to get an estimate."];
   if (place.view === "sightings") return ["Frames with one number show one animal. J joins two, and S splits one off."];
   const before = marksOf(place.pages[place.page - 1]?.keys);
   const barren = place.view === "upcoming" && before.length && before.every((mark) => mark.verdict === "no");
   if (!upcoming || (barren && counts.yes)) return [upcoming ? "The last page had no animal." : "Nothing is left to review.", "Count what was missed", "view", "count"];
   if (!["upcoming", "alike"].includes(place.view)) return ["", "Go on reviewing", "view", "upcoming"];
+  if (state.open) return ["Y or N judges the chosen box. Click any animal that was missed."];
   return ["Press Y on each animal, then R to reject the rest of the page."];
 }
 

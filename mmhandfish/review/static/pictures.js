@@ -3,7 +3,7 @@
 import { $$, clamp, html, svg } from "./dom.js";
 import { address, remembered } from "./server.js";
 
-const AT_ONCE = 4; // of the browser's six connections, so that a decision never waits behind pictures
+const AT_ONCE = 3; // of the browser's six connections, so that a decision never waits behind pictures
 
 export const centre = (place) => [(place[0] + place.at(-2)) / 2, (place[1] + place.at(-1)) / 2];
 export const longSide = (place) => Math.max(place.at(-2) - place[0], place.at(-1) - place[1]);
@@ -33,10 +33,11 @@ export function shape({ place, outline, verdict }, kind = "") {
 export const pictureAddress = (frame, window, size) =>
   address(`picture/${frame.number}`, { window, size, enhance: remembered.enhance });
 
-// The x, y, width, height of a square around a box or a point, moved to lie inside the frame.
-export function windowAround(frame, place, context = 1.9) {
+// The x, y, width, height around a box or a point, moved to lie inside the frame. `aspect` is width over height.
+export function windowAround(frame, place, { context = 1.9, aspect = 1 } = {}) {
   const side = Math.max(longSide(place) * context || frame.width / 6, 64);
-  const [width, height] = [frame.width, frame.height].map((limit) => Math.round(Math.min(side, limit)));
+  const sides = [Math.min(side * Math.sqrt(aspect), frame.width), Math.min(side / Math.sqrt(aspect), frame.height)];
+  const [width, height] = sides.map(Math.round);
   const [x, y] = centre(place);
   const start = (middle, length, limit) => Math.round(clamp(middle - length / 2, 0, limit - length));
   return [start(x, width, frame.width), start(y, height, frame.height), width, height];

@@ -4,11 +4,12 @@ import { toast } from "./dom.js";
 import { get, post, remember, remembered } from "./server.js";
 
 const KEPT_PAGES = 50;
+const NO_PAGE = { keys: [], columns: 1, rows: 1, start: 0, without: [] };
 
 // This part outlasts a reload.
 export const place = {
   view: null, // a list of marks, "frames", "count" or "search"
-  pages: [], // those of the list that were shown: {keys, columns, rows, start, total, without, numbers}
+  pages: [], // those of the list that were shown: {keys, columns, rows, aspect, start, total, without, numbers}
   page: 0,
   at: 0, // the cursor's place on the page; past the end after a verdict on the last crop
   cursor: 0, // the frame that is chosen in the contact sheet
@@ -33,10 +34,10 @@ export const state = {
   synced: null, // the revision at which everything on the screen was last fetched
 };
 
-export const page = () => place.pages[place.page];
+export const page = () => place.pages[place.page] ?? NO_PAGE;
 export const inList = () => !["frames", "count", "search"].includes(place.view);
 export const marksOf = (keys = []) => keys.map((key) => state.marks.get(key)).filter(Boolean);
-export const atCursor = () => (inList() ? state.marks.get(page()?.keys[place.at]) : undefined);
+export const atCursor = () => (inList() ? state.marks.get(page().keys[place.at]) : undefined);
 export const seen = ({ key }) => ({ key, version: state.marks.get(key).version });
 
 export function chosen() {
@@ -115,10 +116,13 @@ export function act(action) {
 }
 
 // Shows what another tab decided and how the work in the background goes, and notices when the server stops or returns.
+let polling = false;
 export async function poll() {
-  if (document.hidden || !idle()) return;
+  if (document.hidden || polling || !idle()) return;
   const before = state.status;
+  polling = true;
   const status = await get("status").catch(() => null);
+  polling = false;
   if (!status || state.status !== before) return;
   state.status = status;
   if (status.revision === state.synced) draw();

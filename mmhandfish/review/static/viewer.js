@@ -16,7 +16,7 @@ export class Viewer {
     this.layer = svg("g", { class: "marks" });
     this.canvas = svg("svg", {}, this.image, this.detail, this.layer, this.band);
     node.prepend(this.canvas);
-    new ResizeObserver(() => this.frame && this.move(...this.view)).observe(node);
+    new ResizeObserver(() => this.frame && (this.fitted ? this.fit() : this.move(...this.view))).observe(node);
     this.canvas.addEventListener("contextmenu", (event) => event.preventDefault());
     this.canvas.addEventListener("pointerdown", (event) => this.since && this.press(event));
     this.canvas.addEventListener("wheel", (event) => {
@@ -128,6 +128,7 @@ export class Viewer {
     const within = (middle, seen, limit) => (seen >= limit ? limit / 2 : clamp(middle, seen / 2, limit - seen / 2));
     [x, y] = [within(x, width, this.frame.width), within(y, height, this.frame.height)];
     this.view = [x, y, scale];
+    this.fitted = scale < this.fittingScale * 1.01;
     this.seen = [...this.inside([x - width / 2, y - height / 2]), ...this.inside([x + width / 2, y + height / 2])];
     this.canvas.setAttribute("viewBox", [x - width / 2, y - height / 2, width, height].join(" "));
     this.canvas.style.setProperty("--pixel", `${1 / scale}px`);
@@ -150,10 +151,6 @@ export class Viewer {
 
   fit() {
     this.move(0, 0, 0);
-  }
-
-  get fitted() {
-    return this.scale < this.fittingScale * 1.01;
   }
 
   focus(place) {
