@@ -74,11 +74,14 @@ class Frames:
 
     def matches(self, image: str) -> bool:
         """Whether the file that now has this name is the picture that the review is about."""
-        return self.content(image) == content_id(self.path(image))
+        try:
+            return self.content(image) == content_id(self.path(image))
+        except InputError:
+            return False
 
     def check(self, image: str) -> None:
         """Refuse a file that has only the name of the picture that the review is about."""
-        if not self.matches(image):
+        if self.content(image) != content_id(self.path(image)):
             raise InputError(
                 f"{self.path(image)}: not the picture that was scanned or marked under this name. "
                 "Give the folder of that one with --images"
