@@ -120,6 +120,12 @@ function handleAt(box, edges) {
   return point;
 }
 
+// Handles would hide a box that is small on the screen, so that has fewer, or only its lower right one.
+function handlesOf(box) {
+  const side = Math.min(box[2] - box[0], box[3] - box[1]) * viewer.scale;
+  return side < 28 ? [[2, 3]] : HANDLES.slice(0, side < 60 ? 4 : 8);
+}
+
 function largeEnough(then) {
   return (box) => {
     const [width, height] = [box[2] - box[0], box[3] - box[1]].map((side) => side * viewer.scale);
@@ -137,7 +143,7 @@ function drawing(from) {
 function onDrag(from, { shift }) {
   const box = chosen()?.place.length === 4 && !shift && chosen().place;
   const inside = box && place.tool === "A" && `${hull(box, from)}` === `${box}`;
-  const edges = (box && HANDLES.find((edges) => viewer.touches(from, handleAt(box, edges)))) || (inside && [0, 1, 2, 3]);
+  const edges = (box && handlesOf(box).find((edges) => viewer.touches(from, handleAt(box, edges)))) || (inside && [0, 1, 2, 3]);
   if (!edges) return (place.tool === "A") === shift ? drawing(from) : null;
   const boxAt = (to) => box.map((value, edge) => value + (edges.includes(edge) ? to[edge % 2] - from[edge % 2] : 0));
   return { boxAt, drop: largeEnough((_, mark, moved) => rebox(mark, moved)) };
@@ -180,7 +186,7 @@ function drawMarks() {
     node.append(svg("text", { x: each.place[0], y: each.place[1], dy: "-0.6em" }, words(each)));
     return node;
   });
-  if (mark?.place.length === 4) shapes.push(...HANDLES.map((edges) => dot(handleAt(mark.place, edges), "handle")));
+  if (mark?.place.length === 4) shapes.push(...handlesOf(mark.place).map((edges) => dot(handleAt(mark.place, edges), "handle")));
   if (mark && (place.tool === "O" || promptOf(mark).negative.length)) {
     shapes.push(...promptOf(mark).positive.map((at) => dot(at, "yes")), ...promptOf(mark).negative.map((at) => dot(at, "no")));
   }

@@ -26,8 +26,8 @@ export const outlinePath = (outline) => outline.map((polygon) => `M${polygon.joi
 export function shape({ place, outline, verdict }, kind = "") {
   const outlined = outline.length > 0;
   const parts = place.length === 4 ? [rectangle(place, "halo"), rectangle(place, outlined ? "around" : "box")] : [dot(place)];
-  const border = outlined && svg("path", { class: "outline", d: outlinePath(outline) });
-  return svg("g", { class: `mark ${verdict ?? ""} ${kind}` }, ...parts, border);
+  const border = outlined ? ["halo", "outline"].map((kind) => svg("path", { class: kind, d: outlinePath(outline) })) : [];
+  return svg("g", { class: `mark ${verdict ?? ""} ${kind}` }, ...parts, ...border);
 }
 
 export const pictureAddress = (frame, window, size) =>
