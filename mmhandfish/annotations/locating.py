@@ -96,7 +96,7 @@ def _implied_files(
     named = [video for video in named if len(stems[video]) == longest]
     if len(named or videos) == 1 and (named or not stills or moments["seconds"].notna().any()):
         return (named or videos)[0]
-    if videos or len({still.rpartition("/")[0] for still in stills}) > 1 or moments["seconds"].notna().any():
+    if videos or len({still.rpartition("/")[0] for still in stills}) > 1 or moments["frame"].isna().any():
         raise InputError(
             f"{source}: row {moments['row'].iloc[0]}: a frame is given without its file. Give the annotations the "
             "name of their video, or give --images a folder of only that video or sequence"

@@ -105,7 +105,7 @@ def test_among_several_videos_the_file_s_own_name_chooses(survey, clip):
 
 def test_numbers_count_stills_in_natural_order_and_a_name_wins(survey):
     survey.add("f1.jpg", "f2.jpg", "f10.jpg")
-    annotations = survey.load(f"1,,1,{BOX}\n1,,2,{BOX}\n2,f1.jpg,2,{BOX}\n3,,3,{BOX}\n")
+    annotations = survey.load(f"# metadata,fps: 1\n1,,1,{BOX}\n1,,2,{BOX}\n2,f1.jpg,2,{BOX}\n3,,3,{BOX}\n")
     assert annotations.rows["image"].tolist() == ["f2.jpg", "f10.jpg", "f1.jpg"] and annotations.missing == ["frame 3"]
 
 

@@ -67,7 +67,7 @@ def _detection(cells: list[str], rate: float) -> dict[str, Any]:
 def _frame(name: str, number: float, rate: float) -> dict[str, Any]:
     """The second cell is an image, a video, a time or nothing. DIVE numbers frames at its own `rate`, if it has one."""
     if TIMESTAMP.fullmatch(name):
-        return {"image": "", "frame": number, "seconds": name}
+        return {"image": "", "seconds": name}
     if name.lower().endswith(SUFFIXES):
         return {"image": name}
     return {"image": name, "frame": number} | ({"seconds": str(number / rate)} if rate else {})
