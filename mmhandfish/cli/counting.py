@@ -43,8 +43,8 @@ def estimate(
     overwrite: Overwrite = False,
 ) -> None:
     """Estimate how many animals a reviewed survey holds, with a 95% interval."""
+    from mmhandfish.counting.estimator import RECALLS, count_animals
     from mmhandfish.counting.files import write_count
-    from mmhandfish.counting.tally import RECALLS, count_animals
     from mmhandfish.review.scans import ScanReview
 
     review = ScanReview(scan, images)

@@ -151,4 +151,4 @@ def _span(low: float | None, high: float | None) -> str | None:
 
 
 def _ratio(part: float | None, whole: float | None) -> float | None:
-    return part / whole if whole and part is not None else None
+    return float(f"{part / whole:.6g}") if whole and part is not None else None

@@ -1,16 +1,16 @@
 """Write a count as a table, JSON and a figure."""
 
-import io
 import json
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from matplotlib import rc_context
 
-from mmhandfish.annotations.tables import without_formulas
 from mmhandfish.counting.count import Count
 from mmhandfish.counting.figure import plot
+from mmhandfish.results.writers import write_table
 from mmhandfish.utils.outputs import claim
 
 SUFFIXES = (".csv", ".json", ".png", ".pdf")
@@ -18,15 +18,19 @@ SUFFIXES = (".csv", ".json", ".png", ".pdf")
 
 def count_file(count: Count, name: str) -> bytes:
     """The content of a file whose name ends in one of SUFFIXES."""
-    if name.endswith(".csv"):
-        text = without_formulas(count.table()).to_csv(index=False, lineterminator="\n", float_format="%.6g")
-        return text.encode("utf-8" if text.isascii() else "utf-8-sig")
-    if name.endswith(".json"):
-        return json.dumps(count.to_dict(), indent=1, allow_nan=False).encode()
-    picture = io.BytesIO()
-    with rc_context({"pdf.fonttype": 42}):  # Journals refuse the default Type 3 fonts.
-        plot(count).savefig(picture, format=name.rpartition(".")[2])
-    return picture.getvalue()
+    with TemporaryDirectory() as folder:
+        _write(count, Path(folder, name))
+        return Path(folder, name).read_bytes()
+
+
+def _write(count: Count, path: Path) -> None:
+    if path.suffix == ".csv":
+        write_table(path, count.table())
+    elif path.suffix == ".json":
+        path.write_text(json.dumps(count.to_dict(), indent=1, allow_nan=False), newline="")
+    else:
+        with rc_context({"pdf.fonttype": 42}):  # Journals refuse the default Type 3 fonts.
+            plot(count).savefig(path)
 
 
 def write_count(
@@ -41,5 +45,5 @@ def write_count(
     names = [name + suffix for suffix in SUFFIXES]
     with claim(folder, names, kind="count", inputs=inputs, overwrite=overwrite) as outputs, ExitStack() as together:
         for file in names:
-            together.enter_context(outputs.write(file)).write_bytes(count_file(count, file))
+            _write(count, together.enter_context(outputs.write(file)))
     return [Path(folder, file) for file in names]

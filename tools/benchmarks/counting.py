@@ -16,7 +16,7 @@ import pandas as pd
 from ordering import Survey, review, surveys
 
 from mmhandfish.counting import Draw, Tally, draw_frames
-from mmhandfish.counting.tally import Estimator
+from mmhandfish.counting.estimator import Estimator
 from mmhandfish.utils.wording import text_table
 
 REVIEWS, VERDICTS, FRAMES = 500, 240, 60

@@ -59,6 +59,13 @@ def test_an_animal_in_eight_frames_is_one_and_is_not_new_in_a_ninth(tally):
     assert (row.appearances.found, row.appearances.estimate) == (9, pytest.approx(8 + 10))
 
 
+def test_a_new_animal_marked_once_probably_shows_in_as_many_frames_as_the_others(tally):
+    others = [(frame, 0, 1, "fish") for frame in range(50, 57)]
+    result = total(tally(1000, [*others, (9, 10, 2, "fish")], range(10)))
+    assert result.estimate == pytest.approx(1 + 100 / 4)
+    assert result.high == total(tally(1000, [(50, 0), (9, 10)], range(10))).high
+
+
 def test_the_sample_ends_at_a_skipped_frame(tally):
     count = count_animals(tally(100, [(1, 10), (8, 10)], range(10), searched=[0, 1, 2, 3, 4, 8]))
     assert (count.rows[0].sampled, count.rows[0].animals.estimate) == (5, pytest.approx(20))
@@ -90,7 +97,7 @@ def test_density_counts_each_appearance_against_each_frames_area(tally):
     assert count_animals(review).to_dict()["density"] is None
     assert count_animals(review, footprint=2).to_dict()["density"] == pytest.approx(0.3)
     count = count_animals(review, field_of_view=90)  # 2 by 1.5 m from 1 m up
-    assert count.to_dict()["density"] == pytest.approx(3 / (3 + 3 + 12 + 6))
+    assert count.to_dict()["density"] == 3 / 24  # 3 in 3 + 3 + 12 m², and their mean
     assert len(count.notes) == 2
 
 
