@@ -210,4 +210,7 @@ def _viame_files(scan: Scan, outputs: Outputs) -> Iterator[tuple[str, partial]]:
         parts = (table.assign(track=table["sighting"], best=best[table["sighting"].to_numpy(int)]) for table in tables)
         alone = len(frames) == len(scan.frames)
         name = VIAME if alone else f"{outputs.subfolder(VIAME_VIDEOS).name}/{scan.check_name(video)}.csv"
-        yield name, partial(viame.write_video, scan=scan, video=video, parts=parts)
+        if alone or outputs.is_ours(name):
+            yield name, partial(viame.write_video, scan=scan, video=video, parts=parts)
+        else:  # the claim, which came before the videos were known, covers only their folder
+            say(f"{outputs.folder / name} has been edited, and is left as it is. Delete it to get the new tracks")

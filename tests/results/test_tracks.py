@@ -147,6 +147,11 @@ def test_tracks_for_dive_and_through_fuse(tmp_path):
     write_scan(tmp_path / "mixed", [*frames, frame("b.png", [(1, 1, 9, 9, 0.1)])], tmp_path / "images")
     assert viame(tmp_path / "mixed/detections.viame/a.mp4.csv")[1] == rows
     assert [row[1:3] for row in viame(tmp_path / "mixed/detections.viame.csv")[1]] == [["b.png", "0"]]
+    for _ in range(2):
+        write_scan(tmp_path / "edited", [*frames, frame("b.png")], tmp_path / "images")
+        with (tmp_path / "edited/detections.viame/a.mp4.csv").open("a") as file:
+            file.write("# mine\n")
+    assert (tmp_path / "edited/detections.viame/a.mp4.csv").read_text().count("# mine") == 2
 
     (tmp_path / "images/a.mp4").unlink()  # the stored motion is enough
     fuse([tmp_path / "one", tmp_path / "mixed"], tmp_path / "fused", method="nms")
