@@ -100,6 +100,11 @@ def scan(
     )
     if result:
         say(result.summary())
+    if result and (result.out / "review.sqlite").exists():
+        from mmhandfish.results.folder import update_reports
+        from mmhandfish.review.scans import ScanReview
+
+        update_reports(ScanReview(result.out).findings())
 
 
 def _scale_rule(text: str) -> tuple[str, float]:

@@ -22,7 +22,7 @@ from mmhandfish.utils.progress import progress, say
 SAMPLE = 24  # frames of a dive that are measured
 PIECE = 448  # px of each that are kept
 LIMITS = 1 / 8, 8  # of a stated scale
-MOST = 2  # octaves by which a measurement may enlarge or shrink
+LEAST, MOST = -1, 2  # octaves; open water reads as very near, and shrinking it would lose its small animals
 DOUBT, FRAME_DOUBT = 0.4, 0.6  # octaves by which the ruler errs on a whole dive, and on one frame
 LEAN = 0.15  # octaves towards larger animals: small ones are lost sooner, and soft or hazy frames look nearer
 
@@ -139,7 +139,7 @@ def zoom_for(octaves: float, frames: int) -> float:
     doubt = DOUBT + FRAME_DOUBT / math.sqrt(frames)
     if -doubt - LEAN <= octaves <= doubt:
         return 1.0
-    return 2 ** (round(2 * min(MOST, max(-MOST, octaves + LEAN))) / 2)
+    return 2 ** (round(2 * min(MOST, max(LEAST, octaves + LEAN))) / 2)
 
 
 def _stated_by_dive(stated: Stated, dives: list[str]) -> dict[str, float]:

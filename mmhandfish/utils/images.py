@@ -12,6 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+import av
 import cv2
 import numpy as np
 from PIL import Image
@@ -22,7 +23,7 @@ from mmhandfish.utils.files import atomic, check_size, fingerprint
 from mmhandfish.utils.listing import Listing, find_files
 from mmhandfish.utils.names import VIDEO_SUFFIXES, frame_name, frame_order, is_video, locate
 from mmhandfish.utils.progress import say
-from mmhandfish.utils.sensor import PATTERNS, bits_used, grey_to_colour, to_8_bits
+from mmhandfish.utils.sensor import PATTERNS, bits_used, in_colour, to_8_bits
 from mmhandfish.utils.video import open_video
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
@@ -33,6 +34,7 @@ REDUCED = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.
 AS_STORED = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
 TIFF_FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # orientation: the flip that, before any transposing, undoes it
 BLOCK = 2**15  # bytes
+DAMAGED = "the image is truncated or damaged"
 DEPTH_SAMPLE = 9  # stills that tell their folder's bit depth
 
 
@@ -145,6 +147,7 @@ class _Header(NamedTuple):
     height: int
     orientation: int  # that decoders apply whatever they are told: a TIFF's
     colour_jpeg: bool
+    deep_planes: bool  # a TIFF with a plane of 16 bits for each colour, which OpenCV garbles
 
 
 def _header(path: Path) -> _Header:
@@ -156,7 +159,9 @@ def _header(path: Path) -> _Header:
         raise InputError(f"{path}: not a readable image: {getattr(error, 'strerror', None) or error}") from None
     if width * height > MAX_PIXELS:
         raise InputError(f"{path}: {width}×{height} px is over the limit of {MAX_PIXELS // 10**6} megapixels")
-    return _Header(width, height, tags.get(Base.Orientation, 1), image.format in ("JPEG", "MPO") and image.mode != "L")
+    colour_jpeg = image.format in ("JPEG", "MPO") and image.mode != "L"
+    deep_planes = tags.get(Base.PlanarConfiguration) == 2 and tags.get(Base.BitsPerSample, ())[:2] == (16, 16)
+    return _Header(width, height, tags.get(Base.Orientation, 1), colour_jpeg, deep_planes)
 
 
 def read_image(path: str | Path, at_least: tuple[int, int] | None = None) -> np.ndarray:
@@ -175,30 +180,39 @@ def read_image(path: str | Path, at_least: tuple[int, int] | None = None) -> np.
 
 
 def _read_still(path: Path, at_least: tuple[int, int] | None) -> np.ndarray:
-    width, height, orientation, colour_jpeg = _header(path)
-    spare = min(width / at_least[0], height / at_least[1]) if at_least and colour_jpeg else 1
-    image = _decode(path, next((mode for factor, mode in REDUCED.items() if spare >= factor), AS_STORED))
-    if orientation in TIFF_FLIPS:
-        image = cv2.flip(image, TIFF_FLIPS[orientation])
-    if 5 <= orientation <= 8:
-        image = cv2.transpose(image)
+    image = _stored_values(path, at_least)
     if image.dtype == np.uint16:
         image = to_8_bits(image, max(bits_used(image), _usual_bits(path.parent, path.parent.stat().st_mtime_ns)))
     elif image.dtype != np.uint8:
         raise InputError(f"{path}: its pixels are {image.dtype}; save it with 8 or 16 bits")
-    if image.ndim == 3:
-        return image
-    colour = grey_to_colour(image)
+    colour = in_colour(image)
     if colour is None:
         raise InputError(f"{path}: it is a raw Bayer mosaic. State its pattern with --bayer: {', '.join(PATTERNS)}")
     return colour
 
 
-def _decode(path: Path, mode: int) -> np.ndarray:
-    image = cv2.imdecode(np.fromfile(check_size(path, limit=MAX_BYTES), np.uint8), mode | cv2.IMREAD_IGNORE_ORIENTATION)
+def _stored_values(path: Path, at_least: tuple[int, int] | None = None) -> np.ndarray:
+    """(height, width), or (height, width, 3) BGR, in the file's own type."""
+    header = _header(path)
+    data = np.fromfile(check_size(path, limit=MAX_BYTES), np.uint8)
+    if header.deep_planes:
+        return _decode_planes(path, data)
+    spare = min(header.width / at_least[0], header.height / at_least[1]) if at_least and header.colour_jpeg else 1
+    mode = next((mode for factor, mode in REDUCED.items() if spare >= factor), AS_STORED)
+    image = cv2.imdecode(data, mode | cv2.IMREAD_IGNORE_ORIENTATION)
     if image is None:
-        raise InputError(f"{path}: the image is truncated or damaged")
-    return image
+        raise InputError(f"{path}: {DAMAGED}")
+    if header.orientation in TIFF_FLIPS:
+        image = cv2.flip(image, TIFF_FLIPS[header.orientation])
+    return cv2.transpose(image) if 5 <= header.orientation <= 8 else image
+
+
+def _decode_planes(path: Path, data: np.ndarray) -> np.ndarray:
+    try:
+        [frame] = av.CodecContext.create("tiff", "r").decode(av.Packet(data.tobytes()))
+    except (av.FFmpegError, ValueError):
+        raise InputError(f"{path}: {DAMAGED}") from None
+    return np.ascontiguousarray(frame.to_ndarray(format="rgb48le")[..., ::-1])
 
 
 @lru_cache(maxsize=256)
@@ -208,8 +222,7 @@ def _usual_bits(folder: Path, changed: int) -> int:
     depths: Counter[int] = Counter()
     for file in files[:: len(files) // DEPTH_SAMPLE or 1]:
         with suppress(InputError, OSError):
-            _header(file)  # which refuses a huge image
-            if (image := _decode(file, AS_STORED)).dtype == np.uint16:
+            if (image := _stored_values(file)).dtype == np.uint16:
                 depths[bits_used(image)] += 1
     return next((bits for bits, count in depths.items() if 3 * count >= 2 * depths.total()), 8)
 

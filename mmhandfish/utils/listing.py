@@ -64,7 +64,7 @@ class _Walk:
                 self.links.append(child)
             elif entry.is_dir():
                 self._enter(child, real / entry.name)
-            elif child.lower().endswith(self.suffixes):
+            elif entry.is_file() and child.lower().endswith(self.suffixes):
                 self.found.append(child)
 
     def _entries(self, name: str) -> list[os.DirEntry]:

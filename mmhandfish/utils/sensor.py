@@ -21,7 +21,10 @@ PATTERNS = {
 
 def bits_used(image: np.ndarray) -> int:
     """The smallest of DEPTHS that holds the values of a uint16 image."""
-    return next(bits for bits in DEPTHS if int(image.max()) < 2**bits)
+    brightest = int(image[-len(image) + 1 :].max())  # machine-vision cameras put their clock in the first row
+    if brightest and not (image[::8, ::8] % 257).any() and brightest % 257 == 0:  # as editors stretch 8 bits to 16
+        return 16
+    return next(bits for bits in DEPTHS if brightest < 2**bits)
 
 
 def to_8_bits(image: np.ndarray, bits: int) -> np.ndarray:
@@ -66,8 +69,12 @@ def is_mosaic(grey: np.ndarray) -> bool:
     return steady(a - b - c + d) or (steady(a - b + c - d) and steady(a + b - c - d))
 
 
-def grey_to_colour(grey: np.ndarray) -> np.ndarray | None:
-    """A (height, width) uint8 image as BGR, or None if it is a mosaic whose pattern has not been stated."""
+def in_colour(image: np.ndarray) -> np.ndarray | None:
+    """A uint8 image of one channel or three as BGR, or None if it is a mosaic whose pattern has not been stated."""
+    if image.ndim == 3:
+        if any((part[..., 1:] != part[..., :1]).any() for part in (image[::64, ::64], image)):  # the sample is quick
+            return image
+        image = image[..., 0]  # one channel that was saved as three
     if pattern := bayer_pattern():
-        return cv2.cvtColor(grey, PATTERNS[pattern])
-    return None if is_mosaic(grey) else cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
+        return cv2.cvtColor(image, PATTERNS[pattern])
+    return None if is_mosaic(image) else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)

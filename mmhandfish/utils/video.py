@@ -6,6 +6,7 @@ depend on what else is read.
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -243,7 +244,10 @@ def _stated_length(container: av.container.InputContainer, stream: av.VideoStrea
     """Seconds, according to the header; 0 if it does not say."""
     if stream.duration:
         return stream.duration * float(stream.time_base)
-    return (container.duration or 0) / av.time_base - (stream.start_time or 0) * float(stream.time_base)
+    end = (container.duration or 0) / av.time_base  # of the sound, if that goes on longer
+    if tag := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):  # Matroska's
+        end = 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3])
+    return end - (stream.start_time or 0) * float(stream.time_base)
 
 
 def _decode(stream: av.VideoStream, packets: Iterator[av.Packet], wanted: set[int] | None) -> Iterator[av.VideoFrame]:

@@ -3,6 +3,7 @@ import os
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from mmhandfish.utils.errors import InputError
@@ -66,13 +67,26 @@ def test_a_dark_frame_among_bright_ones_stays_dark(tmp_path):
     assert np.abs(read_image(tmp_path / "2.png") - SCENE / 8).max() <= 1
 
 
+def test_a_dark_16_bit_copy_and_a_clock_in_the_first_row(tmp_path):
+    assert np.array_equal(read_image(save(tmp_path / "a/dark.png", SCENE // 8 * np.uint16(257))), SCENE // 8)
+    stamped = np.round(SCENE / 255 * 4095).astype(np.uint16)
+    stamped[0, :4] = 60_000
+    assert np.array_equal(read_image(save(tmp_path / "b/stamped.png", stamped))[1:], SCENE[1:])
+
+
+def test_a_tiff_with_a_plane_for_each_colour(tmp_path):
+    planes = np.round(SCENE / 255 * 4095).astype(np.uint16).transpose(2, 0, 1)[::-1]
+    tifffile.imwrite(tmp_path / "a.tif", planes, photometric="rgb", planarconfig="separate")
+    assert np.array_equal(read_image(tmp_path / "a.tif"), SCENE)
+
+
 @pytest.mark.parametrize("pattern", ["rggb", "bggr", "grbg", "gbrg"])
-@pytest.mark.parametrize("gain", [np.uint8(1), np.uint16(16)])
+@pytest.mark.parametrize("gain", [np.uint8(1), np.uint16(16), np.uint8([1, 1, 1])])
 def test_a_bayer_mosaic_is_named_or_demosaiced(tmp_path, pattern, gain):
     mosaic = np.empty(SCENE.shape[:2], np.uint8)
     for cell, colour in enumerate(pattern):
         mosaic[cell // 2 :: 2, cell % 2 :: 2] = SCENE[cell // 2 :: 2, cell % 2 :: 2, "bgr".index(colour)]
-    path = save(tmp_path / "raw.tif", mosaic * gain)
+    path = save(tmp_path / "raw.tif", mosaic[..., None] * gain)
     with demosaicing(pattern.upper()):
         assert np.abs(read_image(path).astype(int) - SCENE).mean() < 1.5
     with pytest.raises(InputError, match=r"Bayer mosaic.*--bayer"):
@@ -134,10 +148,12 @@ def test_the_products_own_pictures_are_no_frames(tmp_path):
     for name in ("run.json", "model.safetensors"):
         (tmp_path / "old_run" / name).touch()
     for folder in (tmp_path / "results", tmp_path / "dive"):
-        with claim(folder, ["map.png", "crops"]) as outputs, outputs.write("map.png") as temporary:
+        with claim(folder, ["map.png", "crops"], kind="records") as outputs, outputs.write("map.png") as temporary:
             save(temporary, PIXELS)
             save(outputs.subfolder("crops") / "1.png", PIXELS)
-    assert list_images(tmp_path) == ["dive/1.png"]
+    with claim(tmp_path / "clear", ["1.png"], kind="enhanced") as outputs, outputs.write("1.png") as temporary:
+        save(temporary, PIXELS)
+    assert list_images(tmp_path) == ["clear/1.png", "dive/1.png"]
     assert list_images(tmp_path / "results/crops") == ["1.png"]
 
 
