@@ -120,6 +120,7 @@ def tiny_recipe(tiny_options):
             paper = tiny_options(recipe.removeprefix("paper-").replace("-", "_"))
             return {key: value for key, value in paper.items() if "_file" not in key and key != "images"}
         resnet = {"backbone.depth": 18, "backbone.base_channels": 8, "backbone.frozen_stages": -1}
+        narrow_head = {"bbox_head.in_channels": 32, "bbox_head.feat_channels": 32, "bbox_head.stacked_convs": 1}
         model, more = {
             "default": (
                 {"backbone.embed_dim": 64, "backbone.window": 4, "neck.in_channels": [192]},
@@ -130,11 +131,13 @@ def tiny_recipe(tiny_options):
                 {"crop.size": 80, "animal_size": 36, "optim_wrapper.paramwise_cfg": None},
             ),
             "coral-retinanet": (
-                resnet | {"neck.in_channels": [8, 16, 32, 64], "bbox_head.stacked_convs": 1},
+                resnet | {"neck.in_channels": [8, 16, 32, 64], "neck.out_channels": 32} | narrow_head,
                 {"view.short_side": 64},
             ),
             "coral-yolov3": (
-                resnet | {"neck.in_channels": [64, 32, 16], "bbox_head.out_channels": [16, 16, 16]},
+                resnet
+                | {"neck.in_channels": [64, 32, 16], "neck.out_channels": [16, 16, 16]}
+                | {"bbox_head.in_channels": [16, 16, 16], "bbox_head.out_channels": [32, 32, 32]},
                 {"view.tile": 64, "view.overlap": 32},
             ),
         }[recipe]

@@ -18,8 +18,10 @@ from mmhandfish.annotations.model import BOX
 from mmhandfish.datasets.instances import polygon_masks
 from mmhandfish.datasets.trusted_points import trust_points
 from mmhandfish.detections.view import FrameView
+from mmhandfish.runs.samples import AS_SEEN
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import stamp
+from mmhandfish.utils.images import read_image
 from mmhandfish.utils.names import locate
 
 CACHED_PIXELS = 300_000_000  # 0.9 GB of decoded frames per process
@@ -74,6 +76,7 @@ class SurveyDataset(BaseDetDataset):
             raise InputError(f"{path}: row {bare.iloc[0]} is a point without a box: run `mmhandfish convert` first")
 
         table = annotations.frames[["width", "height", "altitude", "finished"]].astype({"width": int, "height": int})
+        table[AS_SEEN] = bool(annotations.info.get(AS_SEEN))
         frames = {
             name: {"img_path": str(images / name), "img_id": number, "instances": [], **frame}
             for number, (name, frame) in enumerate(table.fillna(0).to_dict("index").items())
@@ -90,6 +93,10 @@ class SurveyDataset(BaseDetDataset):
                 instance["mask"] = _polygons(row["outline"])
             frames[row["image"]]["instances"].append(instance)
         return list(frames.values())
+
+    def get_cat_ids(self, idx: int) -> list[int]:
+        """The labels in a frame, by which `ClassBalancedDataset` repeats it."""
+        return [animal["bbox_label"] for animal in self.get_data_info(idx)["instances"]]
 
     def filter_data(self) -> list[dict]:
         only_occupied = (self.filter_cfg or {}).get("filter_empty_gt")
@@ -122,7 +129,7 @@ def _frame_cache(view: FrameView) -> Any:
 class LoadSurveySample(BaseTransform):
     """Load a frame as `FrameView(**view)` shows it, with its boxes and outlines at that scale.
 
-    Required keys: img_path, width, height, instances. Optional: altitude.
+    Required keys: img_path, width, height, instances. Optional: altitude, and as_seen for a run's own samples.
 
     Added keys: img, img_shape, ori_shape, scale_factor, gt_bboxes, gt_bboxes_labels, gt_ignore_flags, gt_quality,
     and gt_masks (polygons; none for an instance that has only a box).
@@ -136,7 +143,9 @@ class LoadSurveySample(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         path, altitude = Path(results["img_path"]), results.get("altitude")
-        if self.cache:
+        if results.get(AS_SEEN):
+            image = read_image(path)
+        elif self.cache:
             image = _frame_cache(self.view)(path, altitude, stamp(locate(path)[0]))
         else:
             image = self.view.read(path, altitude)

@@ -1,6 +1,7 @@
 """Keep positions and the user's paths out of a run folder, which is made to be passed on."""
 
 import copy
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,6 +11,7 @@ from typing import Any
 from mmengine.config import Config
 
 from mmhandfish.annotations import POSITION, Annotations
+from mmhandfish.runs.samples import AS_SEEN
 from mmhandfish.utils.config import walk
 from mmhandfish.utils.files import relative_path
 
@@ -28,7 +30,13 @@ def without_places(annotations: Annotations) -> Annotations:
     for name in set(POSITION) - {"altitude"}:
         frames[name] = frames[name].iloc[:0].reindex(frames.index)
     rows = annotations.rows.assign(point_id=annotations.rows["row"], extra=annotations.rows["extra"].map(needed))
-    return replace(annotations, frames=frames, rows=rows, info={})
+    return replace(annotations, frames=frames, rows=rows, info={AS_SEEN: True} if annotations.info.get(AS_SEEN) else {})
+
+
+def options_without_paths(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The dotted options that are plain data and hold nothing like a path."""
+    texts = {key: json.dumps(value, default=lambda _: "/") for key, value in options.items()}
+    return {key: json.loads(text) for key, text in texts.items() if "/" not in text and "\\" not in text}
 
 
 def stand_ins(cfg: Config, run: Path) -> dict[str, str]:

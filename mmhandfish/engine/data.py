@@ -13,6 +13,7 @@ from mmhandfish.annotations import Annotations, load_annotations
 from mmhandfish.engine.anonymous import without_places
 from mmhandfish.engine.inputs import learnable
 from mmhandfish.labelling import SAMPointToBox
+from mmhandfish.runs.samples import AS_SEEN
 from mmhandfish.utils.files import fingerprint, write_json
 from mmhandfish.utils.images import content_id
 from mmhandfish.utils.progress import say
@@ -26,7 +27,7 @@ class TrainingData:
     base: Annotations | None = None
     empty: Annotations | None = None  # frames that hold no novel animal, and need no outlines
     confirmed: list[Annotations] = field(default_factory=list)  # in reviewed scans
-    rejected: list[Annotations] = field(default_factory=list)
+    rejected: list[Annotations] = field(default_factory=list)  # and the frames that a review found empty
     test: Annotations | None = None  # what an experiment scores its cells on
 
     def mapped(self, change: Callable[[str, Annotations], Annotations]) -> "TrainingData":
@@ -57,20 +58,26 @@ def choose_sets(
     """What a recipe will train on. It needs `outlines` or only boxes, and can use `base_limit` base animals."""
     for annotations in filter(None, (novel, base)):
         say(annotations.summary())
-    empty = novel.frames[~novel.frames.index.isin(novel.rows["image"])]
+    empty = _empty_frames(novel)
     if base and base_limit and len(base.rows) > base_limit and _lacks_shapes(base, outlines):
         whole, base = base, base.subset(covering_frames(base, base_limit))
         say(f"{base.source}: training needs only the {len(base.rows)} animals in {len(base.frames)} of these frames")
         spare = whole.frames[whole.frames["finished"] & ~whole.frames.index.isin(base.frames.index)]
         empty = pd.concat([empty, spare[~spare.index.isin(empty.index)]])
     confirmed = [_of_classes(animals, novel.classes) for animals, _ in reviewed]
+    searched = [animals.subset(_empty_frames(animals).index) for animals, _ in reviewed]
     return TrainingData(
         novel,
         base,
         replace(novel, frames=empty, rows=novel.rows[:0]) if len(empty) else None,
         [animals for animals in confirmed if len(animals.rows)],
-        [mistakes for _, mistakes in reviewed if len(mistakes.rows)],
+        [negatives for negatives in (*(mistakes for _, mistakes in reviewed), *searched) if len(negatives.frames)],
     )
+
+
+def _empty_frames(annotations: Annotations) -> pd.DataFrame:
+    frames = annotations.frames
+    return frames[frames["finished"] & ~frames.index.isin(annotations.rows["image"])]
 
 
 def covering_frames(annotations: Annotations, limit: int) -> list[str]:
@@ -140,7 +147,8 @@ def stored(annotations: Annotations, path: Path) -> Annotations:
 
 
 def _anonymous(annotations: Annotations) -> Annotations:
-    return replace(without_places(annotations), info={"content": content_of(annotations)})
+    stripped = without_places(annotations)
+    return replace(stripped, info=stripped.info | {"content": content_of(annotations)})
 
 
 def _is_learnt(name: str) -> bool:
@@ -148,4 +156,5 @@ def _is_learnt(name: str) -> bool:
 
 
 def _lacks_shapes(annotations: Annotations, outlines: bool) -> bool:
-    return bool(annotations.rows["outline" if outlines else "x1"].isna().any())
+    needed = "outline" if outlines and not annotations.info.get(AS_SEEN) else "x1"
+    return bool(annotations.rows[needed].isna().any())

@@ -1,11 +1,13 @@
 """From annotations to a run: outline, pre-train, fine-tune. Each step resumes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from mmhandfish.annotations import Annotations
+from mmhandfish.annotations import Annotations, load_annotations
+from mmhandfish.engine.anonymous import options_without_paths
 from mmhandfish.engine.data import TrainingData, choose_sets, content_of, outlining_seconds, write_sets
 from mmhandfish.engine.estimate import training_seconds
 from mmhandfish.engine.folder import DATA, claimed_run
@@ -13,9 +15,10 @@ from mmhandfish.engine.inputs import read_sets, read_truth
 from mmhandfish.engine.progress_hook import ProgressHook
 from mmhandfish.engine.recipes import RECIPES, Recipe
 from mmhandfish.engine.report import write_report
-from mmhandfish.engine.stages import train_stage
+from mmhandfish.engine.stages import stored_settings, train_stage
 from mmhandfish.labelling import SAMPointToBox
-from mmhandfish.utils.config import load_config
+from mmhandfish.runs.description import WEIGHTS, Run
+from mmhandfish.runs.samples import ANIMALS, AS_SEEN, SAMPLES
 from mmhandfish.utils.devices import choose_device
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import fingerprint
@@ -56,27 +59,69 @@ def fit(
         device: "cpu", "mps", "cuda" or "cuda:N". By default a GPU, if there is one.
         overwrite: Replace a finished run that had other data or settings, and files that `fit` did not make.
     """
-    if rank_and_size()[1] > 1:
-        raise InputError("`fit` is one process. To train on several GPUs, use tools/dist_train.sh")
     choose_device(device)
-    out, images = Path(out), Path(images)
-    options = {"randomness.seed": seed, **(cfg_options or {})}
-    plan = Recipe.named(recipe, options, with_base=bool(base or base_classes))
-    if reviewed and not plan.declared.partial_frames:
-        raise InputError(f"the recipe {recipe} learns from whole frames, which a review does not label in full")
-    converter = converter or SAMPointToBox()
+    plan = Recipe.named(recipe, {"randomness.seed": seed, **(cfg_options or {})}, with_base=bool(base or base_classes))
     rare, common = read_sets(novel, base, images, targets, base_classes, format)
     truth = read_truth(val, images, targets, rare) if val else None
+    return _fit(plan, rare, common, reviewed, truth, Path(out), converter, device, overwrite)
 
-    given = [annotations for annotations in (rare, common, *chain(*reviewed)) if annotations]
-    name = recipe if recipe in RECIPES else fingerprint(load_config(recipe).to_dict())
-    request = {
-        "key": fingerprint([[found.to_coco() for found in given], name, options, converter.model, converter.effort]),
-        "content": fingerprint(list(map(content_of, given))),
-        "recipe": name,
+
+def refit(
+    run: str | Path,
+    reviewed: Sequence[tuple[Annotations, Annotations]],
+    out: str | Path,
+    *,
+    cfg_options: Mapping[str, Any] | None = None,
+    device: str | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Go on training a run with reviewed scans, and return the new run folder `out`.
+
+    It needs none of the first annotations: the run's samples stand in for them.
+    """
+    run = Path(run)
+    earlier, settings = Run.load(run), stored_settings(run)
+    if settings.get("recipe") not in RECIPES or not (run / SAMPLES / ANIMALS).is_file():
+        raise InputError(f"{run}: this run cannot be continued. Give its annotations to `mmhandfish fit --reviewed`")
+    continued = {
+        "model": {**earlier.model, "_delete_": True},
+        "view": asdict(earlier.view),
+        "load_from": str((run / WEIGHTS).resolve()),
+        "custom_hooks": [],  # which would reset the head
     }
-    inputs = [novel, base, val, images, *plan.stages.values(), *(found.images for found in given)]
-    with claimed_run(out, request, inputs, overwrite) as folder:
+    plan = Recipe.named(
+        settings["recipe"], {**settings["options"], **continued, **(cfg_options or {})}, with_base=False
+    )
+    kept = load_annotations(run / SAMPLES / ANIMALS, run / SAMPLES)
+    return _fit(plan, kept, None, reviewed, None, Path(out), None, device, overwrite)
+
+
+def _fit(
+    plan: Recipe,
+    rare: Annotations,
+    common: Annotations | None,
+    reviewed: Sequence[tuple[Annotations, Annotations]],
+    truth: Annotations | None,
+    out: Path,
+    converter: SAMPointToBox | None,
+    device: str | None,
+    overwrite: bool,
+) -> Path:
+    if rank_and_size()[1] > 1:
+        raise InputError("`fit` is one process. To train on several GPUs, use tools/dist_train.sh")
+    if reviewed and not plan.declared.partial_frames:
+        raise InputError("this recipe learns from whole frames, which a review does not label in full")
+    converter = converter or SAMPointToBox()
+    given = [annotations for annotations in (rare, common, *chain(*reviewed)) if annotations]
+    cocos = [annotations.to_coco() for annotations in given]
+    request = {
+        "key": fingerprint([cocos, plan.name, plan.options, converter.model, converter.effort]),
+        "content": fingerprint(list(map(content_of, given))),
+        "recipe": plan.name,
+        "options": options_without_paths(plan.options),
+    }
+    inputs = [path for found in (*given, truth) if found for path in (found.source, found.images)]
+    with claimed_run(out, request, [*inputs, *plan.stages.values()], overwrite) as folder:
         if folder.is_as_requested and not overwrite:
             say(f"{out}: this run is already finished")
         else:
@@ -85,7 +130,8 @@ def fit(
             _say_expected_time(plan, sets, work / DATA, converter, device)
             data = write_sets(sets, work / DATA, converter, plan.declared.outlines)
             folder.finish(work, _train(plan, data, work, device))
-        write_report(folder.outputs, rare, truth, device)
+        whole_frames = [found for found in given if len(found.rows) and not found.info.get(AS_SEEN)]
+        write_report(folder.outputs, (whole_frames or given)[0], truth, device)
     return out
 
 

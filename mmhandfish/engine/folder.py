@@ -26,7 +26,10 @@ FOLDERS = (*WORK, NEXT, SAMPLES, VALIDATION)
 
 
 class RunFolder:
-    """A claimed run folder. `request` says what is asked for: its `key`, the `content` of its frames, its `recipe`."""
+    """A claimed run folder, and the `request` that it will record in settings.json.
+
+    That has a `key` for the annotations and settings, the `content` of the frames, and the `recipe` with its `options`.
+    """
 
     def __init__(self, outputs: Outputs, request: dict[str, Any]) -> None:
         self.outputs, self.path, self.request = outputs, outputs.folder, request
@@ -41,8 +44,8 @@ class RunFolder:
     @property
     def is_as_requested(self) -> bool:
         """Whether it holds a finished run of the same data and settings."""
-        same = all(self.earlier.get(name, value) == value for name, value in self.request.items())
-        return self.is_finished and "key" in self.earlier and same
+        same_pictures = self.earlier.get("content") in (None, self.request["content"])
+        return self.is_finished and self.earlier.get("key") == self.request["key"] and same_pictures
 
     def start(self) -> Path:
         """The folder to work in: this one, or else a subfolder with a copy of the finished run's work."""

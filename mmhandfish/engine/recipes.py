@@ -51,6 +51,7 @@ class Declaration:
 class Recipe:
     """A config for each stage, and the user's dotted options. One that starts with a stage's name is for that stage."""
 
+    name: str  # one of `RECIPES`, or a fingerprint of the config
     stages: dict[str, Path]
     declared: Declaration
     settings: frozenset[str]  # the names that the last stage declares with `setting`
@@ -82,7 +83,8 @@ class Recipe:
         stages = {"finetune": path}
         if declared.pretrain and with_base:
             stages = {"pretrain": _pretraining_config(declared.pretrain, path), **stages}
-        return cls(stages, declared, frozenset(cfg.shared_settings), options)
+        identity = str(name) if name in RECIPES else fingerprint(plain.to_dict())
+        return cls(identity, stages, declared, frozenset(cfg.shared_settings), options)
 
     def config(self, stage: str, data: TrainingData, gpu: bool = False) -> Config:
         """A stage's config for `data`, on a GPU or not."""

@@ -19,7 +19,7 @@ from mmhandfish.engine.processes import prepared
 from mmhandfish.engine.survey_runner import SurveyRunner
 from mmhandfish.runs.checkpoints import load_file
 from mmhandfish.runs.description import DESCRIPTION, WEIGHTS, Run, is_of_a_run
-from mmhandfish.runs.samples import SAMPLES, write_samples
+from mmhandfish.runs.samples import AS_SEEN, SAMPLES, write_samples
 from mmhandfish.utils.config import set_everywhere
 from mmhandfish.utils.devices import cpu_has_bfloat16
 from mmhandfish.utils.errors import InputError
@@ -68,15 +68,20 @@ def train(
             model = _run(cfg, hooks)
         if outputs:
             frames = [dataset.get_data_info(index) for index in range(0, len(dataset), len(dataset) // 100 + 1)]
-            sizes = sorted(([int(frame["width"]), int(frame["height"])] for frame in frames), key=math.prod)
-            run.frame_size = sizes[len(sizes) // 2]
+            run.frame_size = _usual_size(frames)
             if not run.pipeline:
-                write_samples(outputs, frames, run.view)
+                write_samples(outputs, frames, run.view, classes)
             # A hook, such as a moving average, may put other weights than the model's own into the checkpoints.
             checkpoint = last_checkpoint(folder)
             run.write(outputs, load_file(str(checkpoint))["state_dict"] if checkpoint else model.state_dict())
     barrier()  # so that the run exists for every process that this returns to
     return folder
+
+
+def _usual_size(frames: Sequence[dict]) -> list[int] | None:
+    """The median width and height of a dataset's records, as the camera took them."""
+    sizes = [[int(frame["width"]), int(frame["height"])] for frame in frames if not frame.get(AS_SEEN)]
+    return sorted(sizes, key=math.prod)[len(sizes) // 2] if sizes else None
 
 
 def _claimed(cfg: Config, overwrite: bool) -> AbstractContextManager[Outputs | None]:

@@ -10,14 +10,14 @@ import torch
 from generated_video import write_video
 from mmdet.registry import DATASETS
 from mmengine.registry import init_default_scope
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from typer.testing import CliRunner
 
 from mmhandfish.annotations import Annotations, load_annotations
 from mmhandfish.cli import app
 from mmhandfish.detections.view import FrameView
 from mmhandfish.engine.data import choose_sets, write_sets
-from mmhandfish.engine.fit import fit
+from mmhandfish.engine.fit import fit, refit
 from mmhandfish.engine.inputs import read_sets
 from mmhandfish.engine.recipes import Recipe
 from mmhandfish.labelling import SAMPointToBox
@@ -219,3 +219,25 @@ def test_a_coral_recipe_pretrains_fits_anchors_and_remembers_its_enhancement(tin
     assert any(
         8 * scale == pytest.approx(24, abs=0.5) for scale in run.model["bbox_head"]["anchor_generator"]["scales"]
     )
+
+
+def test_a_run_goes_on_from_its_own_weights_scale_and_samples(tiny_data, tiny_recipe, tmp_path):
+    images, options = tiny_data / "images", tiny_recipe("fast")
+    first = fit(tiny_data / "novel.json", images, tmp_path / "first", recipe="fast", cfg_options=options)
+    kept = load_annotations(first / "samples" / "animals.json", first / "samples")
+    assert len(kept.rows) == 5
+    for row in kept.rows.itertuples():
+        inside = read_image(first / "samples" / row.image)[
+            int(row.y1) + 3 : int(row.y2) - 3, int(row.x1) + 3 : int(row.x2) - 3
+        ]
+        assert inside[..., 2].min() > 200 > 60 > inside[..., :2].max()  # the box is red from side to side
+
+    scanned = load_annotations(tiny_data / "test.json", images)
+    review = scanned.subset(["test1.png", "test5.png"]), scanned.subset(["test2.png"])
+    second = refit(first, [review], tmp_path / "second", cfg_options={"optim_wrapper.optimizer.lr": 0.0})
+    assert (Run.load(second).view, Run.load(second).frame_size) == (Run.load(first).view, [96, 64])
+    before, after = (load_file(run / "model.safetensors")["bbox_head.conv_cls.weight"] for run in (first, second))
+    assert torch.equal(before, after)
+    sizes = load_annotations(second / "samples" / "animals.json").rows.eval("x2 - x1")
+    assert sizes.tolist() == pytest.approx([kept.rows.eval("x2 - x1")[0]] * 6)
+    assert not any(str(tmp_path).encode() in data for data in files(second).values())

@@ -5,15 +5,19 @@ from mmhandfish.utils.config import from_fit, setting
 
 animal_size = setting("animal_size", 48)
 view = setting("view", from_fit("scale", dict(short_side=640), animal_size=animal_size))
-crop = setting("crop", dict(type="AnimalCrop", size=256, around_animal=0.8, zoom=1.8, stretch=1.4, turn=0.0))
+crop = setting("crop", dict(type="AnimalCrop", size=192, around_animal=0.8, zoom=1.8, stretch=1.4, turn=0.0))
 
 load = dict(type="LoadSurveySample", view=view)
 train_pipeline = [dict(load, cache=True), crop, dict(type="WaterJitter"), dict(type="PackSurveyInputs")]
-train_dataloader = dict(batch_size=12, dataset=dict(_base_.novel_set, pipeline=train_pipeline))
+# A short run learns the classes in the order of their counts, so frames with a scarce one are shown more often.
+train_set = dict(
+    type="ClassBalancedDataset", oversample_thr=0.5, dataset=dict(_base_.novel_set, pipeline=train_pipeline)
+)
+train_dataloader = dict(batch_size=12, dataset=train_set)
 test_dataloader = dict(dataset=dict(_base_.test_set, pipeline=[load, _base_.pack_test]))
 
 amp = "auto"
-train_cfg = dict(type="IterBasedTrainLoop", max_iters=2000)
+train_cfg = dict(type="IterBasedTrainLoop", max_iters=6000)
 param_scheduler = dict(type="WarmupDecayLR", by_epoch=False, warmup_iters=100)
 optim_wrapper = dict(
     type="OptimWrapper",
