@@ -14,8 +14,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from mmhandfish.annotations import Annotations
-from mmhandfish.annotations.model import BOX
+from mmhandfish.annotations import BOX, Annotations
 from mmhandfish.classical.features import patch_features
 from mmhandfish.classical.grid import cut_boxes, cut_tiles, join_tiles, tiles_inside
 from mmhandfish.detections import Detections, Detector

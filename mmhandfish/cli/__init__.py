@@ -84,14 +84,20 @@ def run(command: Callable[[], object]) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # for file names that the terminal's encoding lacks
     try:
         command()
-    except (InputError, OSError) as error:
-        say(f"Error: {error}")
-        sys.exit(1)
+    except InputError as error:
+        _fail(str(error))
+    except OSError as error:
+        path = error.filename2 or error.filename
+        _fail(f"{path}: {error.strerror}" if path else error.strerror or str(error))
     except ImportError as error:
         if "libGL" not in str(error) and "libgthread" not in str(error) and "libglib" not in str(error):
             raise
-        say(f"Error: this build of OpenCV needs a desktop's libraries ({error}). Fix: {HEADLESS_OPENCV}")
-        sys.exit(1)
+        _fail(f"this build of OpenCV needs a desktop's libraries ({error}). Fix: {HEADLESS_OPENCV}")
+
+
+def _fail(message: str) -> None:
+    say(f"Error: {message}")
+    sys.exit(1)
 
 
 def main() -> None:

@@ -73,3 +73,9 @@ def test_one_line_names_the_bad_input(command, position, kind, good, tmp_path, c
         run(lambda: app(words))
     last = capsys.readouterr().err.splitlines()[-1]
     assert stopped.value.code == 1 and last.startswith("Error: ") and str(bad) in last
+
+
+def test_an_error_of_the_system_reads_as_the_others_do(tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        run((tmp_path / "a.csv").read_text)
+    assert capsys.readouterr().err == f"Error: {tmp_path / 'a.csv'}: No such file or directory\n"
