@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mmhandfish.cli.options import Format, Images, Labels
+from mmhandfish.cli.options import Bayer, Device, Format, Images, Labels, Overwrite
 from mmhandfish.utils.progress import say
 
 app = typer.Typer()
@@ -21,20 +21,23 @@ def convert(
         typer.Option(
             metavar="NAME_OR_PATH",
             help="A SAM or SAM 2 model: a Hugging Face name or folder, or an official ViT-B, L or H .pth file. "
-            "Default: SAM 2.1 tiny, joined by SAM 2.1 small for rare classes.",
+            "Default: SAM 2.1 tiny.",
         ),
     ] = None,
     effort: Annotated[
-        str, typer.Option(metavar="LEVEL", help="fast, thorough, or auto: thorough for the few, fast for the many.")
+        str, typer.Option(metavar="LEVEL", help="fast, thorough, or auto: careful with the few, fast for the many.")
     ] = "auto",
     format: Format = None,
     labels: Labels = None,
+    device: Device = None,
+    bayer: Bayer = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Turn points into COCO boxes and outlines with Segment Anything. Run it again to resume."""
     from mmhandfish.annotations import load_annotations
     from mmhandfish.labelling.converter import DEFAULT_MODEL, SAMPointToBox
 
-    converter = SAMPointToBox(model or DEFAULT_MODEL, effort)
+    converter = SAMPointToBox(model or DEFAULT_MODEL, effort, device)
     annotations = load_annotations(file, images, format=format, labels=labels or ())
     say(annotations.summary())
-    converter.convert(annotations, out)
+    converter.convert(annotations, out, overwrite=overwrite)

@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from mmhandfish.engine.recipes import RECIPES
-from mmhandfish.labelling.converter import DEFAULT_MODEL, SECOND_OPINION
+from mmhandfish.labelling.converter import DEFAULT_MODEL
 from mmhandfish.utils.config import CONFIGS, load_config, walk
 from mmhandfish.utils.hub import fetch
 
 
 def fetch_weights() -> dict[str, Path]:
     """Put the default Segment Anything models and every recipe's Hugging Face backbone into the cache."""
-    names = [DEFAULT_MODEL, SECOND_OPINION]
+    names = [DEFAULT_MODEL]
     for name in names:
         fetch(name, "config.json")
     for recipe in RECIPES.values():

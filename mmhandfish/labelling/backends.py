@@ -1,7 +1,10 @@
-"""Segment Anything models behind one interface: embed a picture once, then prompt it as often as needed."""
+"""Segment Anything models behind one interface: embed pictures once, then prompt them as often as needed."""
 
 import pickle
+import timeit
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,77 +13,100 @@ import cv2
 import numpy as np
 import torch
 
+from mmhandfish.utils.devices import choose_device, fast_dtype
 from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.hub import cached
+from mmhandfish.utils.files import read_json
+from mmhandfish.utils.hub import fetch
 
 FULL_SIZE = 1024  # px: the input that every Segment Anything model was trained on
 MEAN, DEVIATION = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)  # ImageNet, RGB
 VIT_BY_WIDTH = {768: "vit_b", 1024: "vit_l", 1280: "vit_h"}
+PRODUCTS, OVERHEAD = 14, 0.03  # a view takes as long as so many of `seconds_per_view`'s products, and seconds more
+
+Embedding = list[torch.Tensor]  # (pictures, channels, height, width) at each stride; the coarsest is last
 
 
 class Backend(ABC):
-    """A model on the best device. Only the image encoder runs in bfloat16, and only where the hardware has it."""
+    """A model on a device. Only the image encoder runs in reduced precision, and only where that is faster."""
 
     resizable = False  # whether the encoder takes inputs smaller than FULL_SIZE
 
-    def __init__(self, model: Any, encoder: Any) -> None:
-        if torch.cuda.is_available():
-            self.device, half = torch.device("cuda"), torch.cuda.is_bf16_supported(including_emulation=False)
-        else:
-            self.device, half = torch.device("cpu"), torch.cpu._is_avx512_bf16_supported()
-        self.dtype = torch.bfloat16 if half else torch.float32
-        self.model = model.to(self.device).eval()
+    def __init__(self, model: Any, encoder: Any, device: torch.device) -> None:
+        self.device, self.dtype = device, fast_dtype(device)
+        self.model = model.to(device).eval()
         self.encoder = encoder.to(self.dtype)
+        self.batch = 1 if not self.resizable else 8 if device.type == "cpu" else 64  # pictures or prompts at a time
 
     @torch.inference_mode()
-    def embed(self, picture: np.ndarray, size: int) -> Any:
-        """Embed a (height, width, 3) BGR picture, stretched to `size` px square: a multiple of 32, if `resizable`."""
+    def embed(self, pictures: Sequence[np.ndarray], size: int) -> Embedding:
+        """Embed (height, width, 3) BGR pictures, stretched to `size` px square: a multiple of 32, if `resizable`."""
         size = size if self.resizable else FULL_SIZE
-        shrinking = min(picture.shape[:2]) > size
-        picture = cv2.resize(picture, (size, size), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC)
-        pixels = torch.from_numpy((picture[..., ::-1] - MEAN) / DEVIATION).permute(2, 0, 1)[None]
+        squares = np.stack([_square(picture, size) for picture in pictures])
+        pixels = torch.from_numpy((squares[..., ::-1] - MEAN) / DEVIATION).permute(0, 3, 1, 2)
         return self._encode(pixels.to(self.device, self.dtype))
+
+    def features(self, embedding: Embedding) -> np.ndarray:
+        """(pictures, height, width, channels): how each cell of 16 px looks to the model."""
+        return embedding[-1].permute(0, 2, 3, 1).cpu().numpy()
 
     @torch.inference_mode()
     def predict(
-        self, embedding: Any, clicks: np.ndarray, positive: np.ndarray, boxes: np.ndarray | None = None
+        self,
+        embedding: Embedding,
+        pictures: Sequence[int],
+        clicks: np.ndarray,
+        positive: np.ndarray,
+        boxes: np.ndarray | None,
+        several: bool,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Answer n prompts. Coordinates run from 0 to 1 across the picture.
+        """(n, m, h, w) mask logits for n prompts, and the (n, m) IoUs that the model expects of them.
 
-        `clicks` is (n, k, 2) x, y, and k may be 0; `positive` is (n, k) bool; `boxes` is (n, 4) x1, y1, x2, y2.
-        Returns (n, m, h, w) mask logits and the (n, m) IoUs that the model expects of them.
-        A single click is ambiguous and gives m = 3; any other prompt gives m = 1.
+        Args:
+            pictures: Which embedded picture each prompt is about. Coordinates run from 0 to 1 across it.
+            clicks: (n, k, 2) x, y. k may be 0.
+            positive: (n, k) bool: whether a click is on the animal.
+            boxes: (n, 4) x1, y1, x2, y2.
+            several: Give m = 3 readings of an ambiguous prompt, and not 1.
         """
 
         def pixels(coordinates: np.ndarray) -> torch.Tensor:
             return torch.tensor(coordinates * FULL_SIZE - 0.5, dtype=torch.float32, device=self.device)
 
         logits, scores = self._decode(
-            embedding,
+            [level[list(pictures)] for level in embedding],
             pixels(clicks),
             torch.tensor(positive, dtype=torch.long, device=self.device),
             None if boxes is None else pixels(boxes),
-            several=boxes is None and clicks.shape[1] == 1,
+            several,
         )
         return logits.cpu().numpy(), scores.clamp(0, 1).cpu().numpy()
 
-    def _encode(self, pixels: torch.Tensor) -> Any:
-        return self.encoder(pixels)[0].float()
+    def _encode(self, pixels: torch.Tensor) -> Embedding:
+        return [self.encoder(pixels)[0].float()]
 
     @abstractmethod
     def _decode(
-        self, embedding: Any, clicks: torch.Tensor, labels: torch.Tensor, boxes: torch.Tensor | None, several: bool
-    ) -> tuple[torch.Tensor, torch.Tensor]: ...
+        self,
+        embedding: Embedding,
+        clicks: torch.Tensor,
+        labels: torch.Tensor,
+        boxes: torch.Tensor | None,
+        several: bool,
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """`predict`, in pixels of a full-size input, with one row of `embedding` for each prompt."""
+
+
+def _square(picture: np.ndarray, size: int) -> np.ndarray:
+    shrinking = min(picture.shape[:2]) > size
+    return cv2.resize(picture, (size, size), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC)
 
 
 class SegmentAnything(Backend):
     """The `segment-anything` package with an official ViT-B, L or H checkpoint."""
 
-    def __init__(self, checkpoint: Path) -> None:
-        try:
-            from segment_anything import sam_model_registry
-        except ImportError:
-            raise InputError(f"{checkpoint}: this checkpoint needs `pip install segment-anything`") from None
+    def __init__(self, checkpoint: Path, device: torch.device) -> None:
+        from segment_anything import sam_model_registry
+
         try:
             weights = torch.load(checkpoint, map_location="cpu", weights_only=True)
             model = sam_model_registry[VIT_BY_WIDTH[weights["image_encoder.pos_embed"].shape[-1]]]()
@@ -89,33 +115,46 @@ class SegmentAnything(Backend):
             raise InputError(
                 f"{checkpoint}: not the plain weights of SAM ViT-B, L or H; give SAM 2 by its Hugging Face name"
             ) from None
-        super().__init__(model, model.image_encoder)
+        super().__init__(model, model.image_encoder, device)
+
+    def _encode(self, pixels: torch.Tensor) -> Embedding:
+        return [self.encoder(pixels).float()]
 
     def _decode(
-        self, embedding: Any, clicks: torch.Tensor, labels: torch.Tensor, boxes: torch.Tensor | None, several: bool
+        self,
+        embedding: Embedding,
+        clicks: torch.Tensor,
+        labels: torch.Tensor,
+        boxes: torch.Tensor | None,
+        several: bool,
     ) -> tuple[torch.Tensor, torch.Tensor]:
         prompts = self.model.prompt_encoder
         sparse, dense = prompts((clicks, labels), boxes, None)
-        return self.model.mask_decoder(embedding[None], prompts.get_dense_pe(), sparse, dense, several)
+        return self.model.mask_decoder(embedding[0], prompts.get_dense_pe(), sparse, dense, several)
 
 
 class HuggingFaceSam(Backend):
     """The first Segment Anything, through `transformers`."""
 
-    def __init__(self, model: Any) -> None:
-        super().__init__(model, model.vision_encoder)
+    def __init__(self, model: Any, device: torch.device) -> None:
+        super().__init__(model, model.vision_encoder, device)
 
     def _decode(
-        self, embedding: Any, clicks: torch.Tensor, labels: torch.Tensor, boxes: torch.Tensor | None, several: bool
+        self,
+        embedding: Embedding,
+        clicks: torch.Tensor,
+        labels: torch.Tensor,
+        boxes: torch.Tensor | None,
+        several: bool,
     ) -> tuple[torch.Tensor, torch.Tensor]:
         output = self.model(
-            image_embeddings=embedding,
-            input_points=clicks[None],
-            input_labels=labels[None],
-            input_boxes=None if boxes is None else boxes[None],
+            image_embeddings=embedding[0],
+            input_points=clicks[:, None],
+            input_labels=labels[:, None],
+            input_boxes=None if boxes is None else boxes[:, None],
             multimask_output=several,
         )
-        return output.pred_masks[0], output.iou_scores[0]
+        return output.pred_masks[:, 0], output.iou_scores[:, 0]
 
 
 class HuggingFaceSam2(Backend):
@@ -127,8 +166,8 @@ class HuggingFaceSam2(Backend):
 
     resizable = True
 
-    def __init__(self, model: Any) -> None:
-        super().__init__(model, model.vision_encoder)
+    def __init__(self, model: Any, device: torch.device) -> None:
+        super().__init__(model, model.vision_encoder, device)
         for block in self.encoder.backbone.blocks:
             block.attn.forward = partial(_attend, block.attn)
         with torch.no_grad():
@@ -141,7 +180,7 @@ class HuggingFaceSam2(Backend):
         start = (FULL_SIZE - size) // 64 * 32
         return slice(start // stride, (start + size) // stride)
 
-    def _encode(self, pixels: torch.Tensor) -> list[torch.Tensor]:
+    def _encode(self, pixels: torch.Tensor) -> Embedding:
         hiera, decoder, middle = self.encoder.backbone, self.model.mask_decoder, self._middle(pixels.shape[-1], 4)
         tokens, stages = hiera.patch_embed(pixels) + self.encoder_positions[:, middle, middle], []
         for index, block in enumerate(hiera.blocks):
@@ -152,20 +191,26 @@ class HuggingFaceSam2(Backend):
         return [decoder.conv_s0(fine), decoder.conv_s1(medium), coarse + self.model.no_memory_embedding.view(-1, 1, 1)]
 
     def _decode(
-        self, embedding: Any, clicks: torch.Tensor, labels: torch.Tensor, boxes: torch.Tensor | None, several: bool
+        self,
+        embedding: Embedding,
+        clicks: torch.Tensor,
+        labels: torch.Tensor,
+        boxes: torch.Tensor | None,
+        several: bool,
     ) -> tuple[torch.Tensor, torch.Tensor]:
         size = embedding[-1].shape[-1] * 16
         middle = self._middle(size, 16)
 
         def placed(pixels: torch.Tensor) -> torch.Tensor:
-            return ((pixels + 0.5) * size / FULL_SIZE - 0.5 + middle.start * 16)[None]
+            return ((pixels + 0.5) * size / FULL_SIZE - 0.5 + middle.start * 16)[:, None]
 
         sparse, dense = self.model.prompt_encoder(
-            placed(clicks), labels[None], None if boxes is None else placed(boxes), None
+            placed(clicks), labels[:, None], None if boxes is None else placed(boxes), None
         )
-        positions, dense = self.decoder_positions[..., middle, middle], dense[..., middle, middle]
+        dense = dense[..., middle, middle]
+        positions = self.decoder_positions[..., middle, middle].expand_as(dense)
         logits, scores, *_ = self.model.mask_decoder(embedding[-1], positions, sparse, dense, several, embedding[:-1])
-        return logits[0], scores[0]
+        return logits[:, 0], scores[:, 0]
 
 
 def _attend(layer: Any, hidden_states: torch.Tensor) -> torch.Tensor:
@@ -183,27 +228,52 @@ def _attend(layer: Any, hidden_states: torch.Tensor) -> torch.Tensor:
     return layer.proj(mixed.transpose(1, 2).reshape(query.shape))
 
 
-def load_backend(model: str) -> Backend:
+def seconds_per_view(device: str | None = None) -> float:
+    """About how long the default model takes for one view and its prompts, judged by one of its matrix products."""
+    place = choose_device(device)
+    if place.type != "cpu":
+        return OVERHEAD
+    tokens, layer = (torch.ones(rows, 384, dtype=fast_dtype(place)) for rows in (784, 1536))
+    fastest = min(timeit.repeat(lambda: torch.nn.functional.linear(tokens, layer), number=1, repeat=10))
+    return OVERHEAD + PRODUCTS * fastest
+
+
+def load_backend(model: str | Path, device: str | None = None) -> Backend:
     """Load an official `.pth` file, a folder saved by `transformers`, or a Hugging Face name."""
-    path = Path(model)
+    path, place = Path(model), choose_device(device)
     if path.is_file():
-        return SegmentAnything(path)
+        return SegmentAnything(path, place)
     if path.suffix in (".pth", ".pt"):
         raise InputError(f"{model}: no such file")
+    if not path.is_dir():
+        path = fetch(str(model), "config.json").parent
+        fetch(str(model))
 
     import transformers
 
-    transformers.logging.set_verbosity_error()  # SAM 2 checkpoints also hold video layers, which it would list
-    transformers.logging.disable_progress_bar()
     try:
-        local = {"local_files_only": path.is_dir() or bool(cached(model) and cached(model, "config.json"))}
-        options: dict[str, Any] = {"use_safetensors": True, "dtype": torch.float32, **local}
-        kind = transformers.PreTrainedConfig.get_config_dict(model, **local)[0].get("model_type")
-        if kind == "sam":
-            return HuggingFaceSam(transformers.SamModel.from_pretrained(model, **options))
-        if kind in ("sam2", "sam2_video"):
-            return HuggingFaceSam2(transformers.Sam2Model.from_pretrained(model, **options))
+        kind = read_json(path / "config.json").get("model_type")
+        with _quiet(transformers.logging):  # SAM 2 checkpoints also hold video layers, which it would list
+            options: dict[str, Any] = {"use_safetensors": True, "dtype": torch.float32, "local_files_only": True}
+            if kind == "sam":
+                return HuggingFaceSam(transformers.SamModel.from_pretrained(model, **options), place)
+            if kind in ("sam2", "sam2_video"):
+                return HuggingFaceSam2(transformers.Sam2Model.from_pretrained(model, **options), place)
     except (OSError, ValueError) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"{model}: cannot load it as a model folder or a Hugging Face name: {cause}") from None
+        raise InputError(f"{model}: cannot load this model: {str(error).splitlines()[0]}") from None
     raise InputError(f"{model}: not a SAM or SAM 2 model")
+
+
+@contextmanager
+def _quiet(logging: Any) -> Iterator[None]:
+    """Hold back the notices and progress bars of `transformers`, for this block only."""
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    if bars:
+        logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()

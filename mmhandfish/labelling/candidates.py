@@ -1,122 +1,141 @@
-"""The model's answers for a point at each zoom. They are kept on disk, so no work is ever done twice."""
+"""The model's candidate outlines for a point or a box, in views at several zooms."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 
+import cv2
 import numpy as np
 
 from mmhandfish.labelling.outlines import Outline
-from mmhandfish.labelling.views import SIZE, View, Window
-from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.files import fingerprint, read_json, write_json
-from mmhandfish.utils.images import read_image
+from mmhandfish.labelling.views import SIZE, Window
 
 if TYPE_CHECKING:
-    from mmhandfish.labelling.backends import Backend
+    from mmhandfish.labelling.backends import Backend, Embedding
 
-VERSION = 1  # of the answers: a change to the views or their storage needs a new one
-OCTAVE = 4  # zoom levels that halve a view's side
+OCTAVE = 2  # zooms that halve a view's side; zoom 0 is the whole image
 SMALLEST_VIEW = 56  # px
+CORNERS = np.array([[0.08, 0.08], [0.92, 0.08], [0.08, 0.92], [0.92, 0.92]])  # of a view, as shares of its side
+SURROUNDINGS = np.ones((13, 13), np.uint8)  # dilates a mask by one and a half of the model's cells
 
 
-class UnreadableImage(InputError):
-    """One image's fault, which need not stop the others."""
+class Hint(IntEnum):
+    """What the model is told besides the click. Without a hint, it often takes the seafloor for a cryptic animal."""
 
-
-class Zoom(NamedTuple):
-    """How close a view is, and how finely the model sees it."""
-
-    level: int  # 0 is the whole image
-    size: int = SIZE  # px of model input
-    second: bool = False  # whether it is the second model that looks
-
-    def side(self, image_side: int) -> float:
-        return image_side / 2 ** (self.level / OCTAVE)
-
-
-FULL_VIEW = Zoom(0, 1024)  # the whole image as the model was trained to see it
+    NONE = 0
+    CORNERS = 1  # the view's corners are not the animal
+    BOX = 2  # the animal is about half as wide as the view
 
 
 class Question(NamedTuple):
     """One prompt in one view."""
 
     prompt: tuple[float, ...]  # x, y of a click, or x1, y1, x2, y2 of a box
-    zoom: Zoom
+    zoom: int
 
 
-def zooms(width: int, height: int) -> list[Zoom]:
-    """Every level of an image, from the widest: 15 at 640 px and 26 at 4112 px."""
-    closest = round(OCTAVE * np.log2(max(width, height, SMALLEST_VIEW) / SMALLEST_VIEW))
-    return [Zoom(level) for level in range(closest + 1)]
+class Candidate(NamedTuple):
+    """An outline, and what else the model says about it."""
+
+    outline: Outline
+    hint: int
+    hold: float  # from -1 to 1: how firmly the mask holds the click
+    contrast: float  # the distance between the mean features inside the outline and around it
+    look: np.ndarray  # (channels,) int8: the direction of that difference
 
 
-def zoom_of(share: float, width: int, height: int) -> Zoom:
-    """The level whose views are nearest to this share of the image's longer side."""
-    return min(Zoom(max(0, round(-OCTAVE * np.log2(share)))), zooms(width, height)[-1])
+def zooms(width: int, height: int) -> range:
+    """Every zoom of an image, from the widest: 8 at 640 px and 13 at 4112 px."""
+    return range(round(OCTAVE * np.log2(max(width, height, SMALLEST_VIEW) / SMALLEST_VIEW)) + 1)
+
+
+def zoom_of(share: float, width: int, height: int) -> int:
+    """The zoom whose views are nearest to this share of the image's longer side."""
+    return int(np.clip(round(-OCTAVE * np.log2(share)), 0, zooms(width, height)[-1]))
+
+
+def share_of(zoom: int) -> float:
+    """A view's side as a share of the image's longer side."""
+    return 2 ** (-zoom / OCTAVE)
 
 
 def window_of(question: Question, width: int, height: int) -> Window:
-    """Windows lie on a grid of a quarter of their side, so that points close together share one."""
-    side = question.zoom.side(max(width, height))
+    """The question's view. Views lie on a grid of a quarter of their side, so that points close together share one."""
+    side = share_of(question.zoom) * max(width, height)
     centre = np.reshape(question.prompt, (-1, 2)).mean(0)
     return Window.around(np.rint(centre / side * 4) * side / 4, side, width, height)
 
 
-def stamp(path: Path) -> list[tuple[str, int, int]]:
-    """Changes when a file, or a file in a folder, is replaced."""
-    files = sorted(path.iterdir()) if path.is_dir() else [path]
-    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
+def ask(
+    backend: "Backend", image: np.ndarray, questions: Sequence[Question]
+) -> Iterator[dict[Question, list[Candidate]]]:
+    """Yield the candidates for questions about a BGR image, a batch of views at a time."""
+    by_window = defaultdict(list)
+    for question in questions:
+        by_window[window_of(question, *image.shape[1::-1])].append(question)
+    windows = list(by_window)
+    for start in range(0, len(windows), backend.batch):
+        batch = windows[start : start + backend.batch]
+        embedding = backend.embed([window.crop(image) for window in batch], SIZE)
+        features = backend.features(embedding)
+        asked = [(view, question) for view, window in enumerate(batch) for question in by_window[window]]
+        answers: dict[Question, list[Candidate]] = {question: [] for _, question in asked}
+        for (view, question), hint, logits, scores in _masks(backend, embedding, batch, asked):
+            place = batch[view].fractions(question.prompt)
+            click = place[0] if len(place) == 1 else None
+            for mask, score in zip(logits, scores.round(3).tolist(), strict=True):
+                outline = batch[view].outline(mask, score, click, image.shape[1::-1])
+                if outline and (click is None or not outline.spills):
+                    answers[question].append(describe(outline, hint, mask, place.mean(0), batch[view], features[view]))
+        yield answers
 
 
-class Candidates:
-    """Asks `model` about the files under `images`, and keeps one file of answers per image in `cache`."""
+def _masks(
+    backend: "Backend", embedding: "Embedding", windows: Sequence[Window], asked: Sequence[tuple[int, Question]]
+) -> Iterator[tuple[tuple[int, Question], Hint, np.ndarray, np.ndarray]]:
+    """Yield each (view, question) with a hint, its (m, h, h) mask logits and their (m,) scores.
 
-    def __init__(self, model: str, images: Path, cache: Path) -> None:
-        self.model, self.images, self.cache = model, images, cache
-        self.settings = [VERSION, model, stamp(Path(model))]
-
-    @cached_property
-    def backend(self) -> "Backend":
-        from mmhandfish.labelling.backends import load_backend
-
-        return load_backend(self.model)
-
-    def answers(
-        self, name: str, questions: Iterable[Question], advance: Callable[[int], None] = lambda _: None
-    ) -> dict[Question, list[Outline]]:
-        """The outlines for each question about one image, without those that spill out of their view."""
-        keys = {question: " ".join(map(str, (*question.prompt, *question.zoom[:2]))) for question in questions}
-        file = self.cache / f"{fingerprint(name)}.json"
-        settings = fingerprint([self.settings, stamp(self.images / name)])
-        stored = read_json(file) if file.exists() else {}
-        known = stored["answers"] if stored.get("settings") == settings else {}
-        new = [question for question, key in keys.items() if key not in known]
-        advance(len(keys) - len(new))
-        if new:
-            try:
-                image = read_image(self.images / name)
-            except InputError as error:
-                raise UnreadableImage(error) from None
-            views = defaultdict(list)
-            for question in new:
-                views[window_of(question, *image.shape[1::-1]), question.zoom].append(question)
-            try:
-                for (window, zoom), asked in views.items():
-                    view = View(self.backend, image, window, zoom.size, mirror=zoom.level % 2 == 1)
-                    for question in asked:
-                        known[keys[question]] = _ask(view, question.prompt)
-                        advance(1)
-            finally:
-                write_json(file, {"settings": settings, "answers": known})
-        return {
-            question: [Outline(np.reshape(polygon, (-1, 2)), score) for score, polygon in known[key]]
-            for question, key in keys.items()
-        }
+    Hints are sized for a view of the animal, so a model that only sees whole images gets none.
+    """
+    clicks, boxes = ([pair for pair in asked if len(pair[1].prompt) == count] for count in (2, 4))
+    hints = list(Hint) if backend.resizable else [Hint.NONE]
+    for pairs, hint in [*((clicks, hint) for hint in hints), (boxes, Hint.NONE)]:
+        for start in range(0, len(pairs), backend.batch):
+            batch = pairs[start : start + backend.batch]
+            places = np.stack([windows[view].fractions(question.prompt) for view, question in batch])
+            answers = backend.predict(embedding, [view for view, _ in batch], *_prompts(places, hint), pairs is clicks)
+            for pair, logits, scores in zip(batch, *answers, strict=True):
+                yield pair, hint, logits, scores
 
 
-def _ask(view: View, prompt: tuple[float, ...]) -> list[tuple[float, list[float]]]:
-    outlines = view.prompt(box=prompt) if len(prompt) == 4 else [o for o in view.prompt([prompt]) if not o.spills]
-    return [(round(outline.score, 3), outline.polygon.round(2).ravel().tolist()) for outline in outlines]
+def _prompts(places: np.ndarray, hint: Hint) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """The model's clicks, their signs and its boxes, for (n, 1, 2) clicks or the (n, 2, 2) corners of boxes."""
+    clicks, boxes = places, None
+    if places.shape[1] == 2:
+        clicks, boxes = places[:, :0], places.reshape(-1, 4)
+    elif hint == Hint.CORNERS:
+        clicks = np.concatenate([places, np.broadcast_to(CORNERS, (len(places), 4, 2))], axis=1)
+    elif hint == Hint.BOX:
+        boxes = np.hstack([places[:, 0] - 0.25, places[:, 0] + 0.25]).clip(0, 1)
+    return clicks, np.broadcast_to(np.arange(clicks.shape[1]) == 0, clicks.shape[:2]), boxes
+
+
+def describe(
+    outline: Outline, hint: int, logits: np.ndarray, click: np.ndarray, window: Window, features: np.ndarray
+) -> Candidate:
+    """The candidate for an outline, from its window's (h, h) `logits` and (h/4, h/4, channels) `features`."""
+    side = len(logits)
+    corners = np.rint(window.fractions(outline.polygon) * side - 0.5).astype(np.int32)
+    inside = cv2.fillPoly(np.zeros((side, side), np.float32), [corners], (1,))
+    around = cv2.dilate(inside, SURROUNDINGS) - inside
+    weights = inside / max(inside.sum(), 1) - around / max(around.sum(), 1)
+    look = 16 * np.tensordot(cv2.resize(weights, features.shape[:2], interpolation=cv2.INTER_AREA), features)
+    x, y = (click * side).astype(int).clip(0, side - 1)
+    return Candidate(
+        outline._replace(polygon=outline.polygon.round(2)),
+        int(hint),
+        round(float(np.tanh(logits[y, x] / 3)), 3),
+        round(float(np.linalg.norm(look)), 3),
+        np.rint(look * 127 / max(np.abs(look).max(), 1e-6)).astype(np.int8),
+    )

@@ -1,164 +1,186 @@
 """Which views each annotation gets, and the outline that comes of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from mmhandfish.annotations import Annotations
-from mmhandfish.annotations.model import BOX
-from mmhandfish.labelling.candidates import (
-    FULL_VIEW,
-    OCTAVE,
-    Candidates,
-    Question,
-    UnreadableImage,
-    Zoom,
-    zoom_of,
-    zooms,
-)
+from mmhandfish.annotations import BOX, Annotations
+from mmhandfish.labelling.answers import Answers, UnreadableImage
+from mmhandfish.labelling.candidates import OCTAVE, Candidate, Question, zoom_of, zooms
 from mmhandfish.labelling.outlines import Outline, rectangle
-from mmhandfish.labelling.quality import best_for_point, quality_in_box
-from mmhandfish.labelling.selection import Evidence, Habits, learn_habits, weigh
+from mmhandfish.labelling.quality import POOR_QUALITY, Choice, choose_for_point, choose_in_box
+from mmhandfish.labelling.selection import Evidence, Habits, gather, learn_habits
+from mmhandfish.utils.names import frame_order
 from mmhandfish.utils.progress import progress
 
 EFFORTS = "auto", "fast", "thorough"
-THOROUGH_POINTS = 500  # the most that "auto" treats thoroughly
+CAREFUL_POINTS = 500  # the most that "auto" treats with care
 RARE_POINTS = 100  # in a larger file, the most that a rare class has
-SCOUTS = 24  # points of a common class that are seen at every scale, to learn its size
-CONTEXT = 2.5  # a view's side over the animal's: where the model does best
+CAREFUL_SCOUTS, FAST_SCOUTS = 200, 16  # points of a class from which its habits are learnt
+CONTEXT = 2.8  # a view's side over the animal's: where the model does best
 UNKNOWN_SHARE = 0.05  # of the image's longer side: the square for a point, if its whole class gave no outline
 
+Result = TypeVar("Result")
 
-def thorough_classes(counts: Mapping[str, int], effort: str) -> set[str]:
-    """The classes that get every view, given each one's number of points."""
+
+def careful_classes(counts: Mapping[str, int], effort: str) -> set[str]:
+    """The classes whose every point is seen at every scale, given each one's number of points."""
     if effort != "auto":
         return set(counts) if effort == "thorough" else set()
     rarest = pd.Series(counts, dtype=int).sort_values(kind="stable")
-    if rarest.sum() > THOROUGH_POINTS:
-        rarest = rarest[(rarest <= RARE_POINTS) & (rarest.cumsum() <= THOROUGH_POINTS)]
+    if rarest.sum() > CAREFUL_POINTS:
+        rarest = rarest[(rarest <= RARE_POINTS) & (rarest.cumsum() <= CAREFUL_POINTS)]
     return set(rarest.index)
 
 
-@dataclass
-class Task:
+class Task(NamedTuple):
     """A point or box that needs an outline."""
 
-    index: int  # in `Annotations.rows`
+    row: int  # its position in `Annotations.rows`
     image: str
     size: tuple[int, int]  # the image's width and height
     label: str
     prompt: tuple[float, ...]  # as in `Question`
-    answers: dict[Zoom, list[Outline]] = field(default_factory=dict)
+
+    @property
+    def is_box(self) -> bool:
+        return len(self.prompt) == 4
 
 
 class Outliner:
     """Outlines the rows that have none. `unreadable` collects the images that could not be decoded, and why.
 
-    A `second` model also answers for the points that are treated thoroughly.
+    It learns each class's habits from some of its points, the scouts, and then goes through the images one by one.
     """
 
-    def __init__(
-        self, annotations: Annotations, candidates: Candidates, second: Candidates | None, effort: str
-    ) -> None:
-        self.candidates, self.second, self.effort, self.aimed = candidates, second, effort, annotations.exhaustive
+    def __init__(self, annotations: Annotations, answers: Answers, effort: str) -> None:
+        self.answers, self.effort, self.aimed = answers, effort, not annotations.sampled
         self.unreadable: dict[str, str] = {}
         rows = annotations.rows
         self.points, self.labels = rows[["x", "y"]].to_numpy(float), rows["label"].to_numpy(object)
         self.rows_of = rows.groupby("image").indices
         frames = annotations.frames.loc[rows["image"], ["width", "height"]].to_numpy(int).tolist()
-        self.classes: dict[str, list[Task]] = defaultdict(list)
-        self.boxes: list[Task] = []
+        self.tasks: list[Task] = []
         table = zip(rows["image"], frames, rows[BOX].to_numpy(float), rows["outline"], strict=True)
-        for index, (image, (width, height), box, outline) in enumerate(table):
+        for row, (image, (width, height), box, outline) in enumerate(table):
             if outline is None:
-                label, bare = self.labels[index], np.isnan(box).any()
-                prompt = tuple((self.points[index] if bare else box).round(2).tolist())
-                (self.classes[label] if bare else self.boxes).append(Task(index, image, (width, height), label, prompt))
+                prompt = tuple((self.points[row] if np.isnan(box).any() else box).round(2).tolist())
+                self.tasks.append(Task(row, image, (width, height), self.labels[row], prompt))
 
-    def outlines(self) -> Iterator[tuple[int, Outline, float]]:
-        """Yield each row's position, outline and quality."""
-        self._search()
-        for tasks in self.classes.values():
-            evidence = [self._weigh(task) for task in tasks]
-            habits = learn_habits([found for found in evidence if found], self.aimed)
-            share = np.exp(habits.size) if any(evidence) else UNKNOWN_SHARE
-            for task, found in zip(tasks, evidence, strict=True):
-                if found:
-                    yield task.index, *best_for_point(found, habits)
-                else:
-                    corners = task.prompt + np.array([[-0.5], [0.5]]) * share * max(task.size)
-                    yield task.index, Outline(rectangle(corners.ravel()), 0), 0
-        for task in self.boxes:
-            box = np.array(task.prompt)
-            found_in_box = [outline for outlines in task.answers.values() for outline in outlines]
-            inside = [outline._replace(polygon=outline.polygon.clip(box[:2], box[2:])) for outline in found_in_box]
-            best = max([Outline(rectangle(box), 0), *inside], key=lambda outline: quality_in_box(outline, box))
-            yield task.index, best, quality_in_box(best, box)
+        classes = _grouped((task for task in self.tasks if not task.is_box), "label")
+        self.careful = careful_classes({label: len(tasks) for label, tasks in classes.items()}, effort)
+        self.scouts: set[Task] = set()
+        for label, tasks in classes.items():
+            most = min(len(tasks), CAREFUL_SCOUTS if label in self.careful else FAST_SCOUTS)
+            self.scouts |= {tasks[number * len(tasks) // most] for number in range(most)}
 
-    def _search(self) -> None:
-        everything = [*self.boxes, *chain(*self.classes.values())]
-        if everything and not self.candidates.backend.resizable:  # every view would cost as much as the whole image
-            self._ask("Outlining", [(task, [FULL_VIEW]) for task in everything])
+    def expected_views(self) -> float:
+        """About how many views the model has yet to see. An image that it has answers for counts as done."""
+        views = 0.0
+        for image, tasks in _grouped(self.tasks, "image").items():
+            try:
+                if self.answers.journal(image).exists():
+                    continue
+            except UnreadableImage:
+                continue
+            for task in tasks:
+                views += 1 if task.is_box else len(self._scales(task)) if self._is_searched(task) else 1.5
+        return views
+
+    def habits(self) -> dict[str, Habits]:
+        """What is usual for each class of points."""
+        found: dict[str, list[Evidence]] = {task.label: [] for task in self.scouts}
+        for task, evidence in self._by_image("Outlining", sorted(self.scouts), self._scout):
+            if evidence:
+                found[task.label].append(evidence)
+        return {label: learn_habits(evidence, self.aimed) for label, evidence in found.items()}
+
+    def choices(self) -> Iterator[tuple[Task, Choice]]:
+        """Yield the result for each row that had no outline."""
+        yield from self._by_image("Choosing outlines", self.tasks, partial(self._choose, self.habits()))
+
+    def _by_image(
+        self, description: str, tasks: Sequence[Task], work: Callable[[Sequence[Task]], Mapping[Task, Result]]
+    ) -> Iterator[tuple[Task, Result]]:
+        """Yield what `work` makes of each image's tasks. A video's frames come in order, as it is decoded."""
+        if not tasks:
             return
-
-        thorough = thorough_classes({label: len(tasks) for label, tasks in self.classes.items()}, self.effort)
-        common = [tasks for label, tasks in self.classes.items() if label not in thorough]
-        scouts = [tasks[:: -(-len(tasks) // SCOUTS)] for tasks in common]
-        self._ask("Measuring each class", [(task, zooms(*task.size)[::OCTAVE]) for some in scouts for task in some])
-
-        plan: list[tuple[Task, Sequence[Zoom]]] = [(task, _zooms_for_box(task)) for task in self.boxes]
-        rare = [task for label in sorted(thorough) for task in self.classes[label]]
-        plan += [(task, [FULL_VIEW, *zooms(*task.size)]) for task in rare]
-        for tasks, some in zip(common, scouts, strict=True):
-            habits = learn_habits([found for task in some if (found := self._weigh(task))], self.aimed)
-            plan += [(task, _zooms_for_class(task, habits)) for task in tasks]
-        self._ask("Outlining", plan)
-        if self.second:
-            again = [(task, [zoom._replace(second=True) for zoom in zooms(*task.size)]) for task in rare]
-            self._ask("Asking a second model", again, self.second)
-
-        unusual = [task for tasks in common for task in tasks if not any(task.answers.values())]
-        self._ask("Looking again", [(task, zooms(*task.size)[::OCTAVE]) for task in unusual])
-
-    def _ask(
-        self, description: str, plan: Sequence[tuple[Task, Sequence[Zoom]]], model: Candidates | None = None
-    ) -> None:
-        """Add the answers at these zooms to each task, an image at a time."""
-        if not plan:
-            return
-        by_image: dict[str, list[tuple[Task, Question]]] = defaultdict(list)
-        for task, wanted in plan:
-            by_image[task.image] += [(task, Question(task.prompt, zoom)) for zoom in wanted]
-        with progress(description, sum(len({question for _, question in asked}) for asked in by_image.values())) as add:
-            for image, asked in by_image.items():
+        by_image = _grouped(tasks, "image")
+        with progress(description, len(tasks)) as advance:
+            for image in sorted(by_image, key=frame_order):
                 try:
-                    answers = (model or self.candidates).answers(image, [question for _, question in asked], add)
+                    yield from work(by_image[image]).items()
                 except UnreadableImage as error:
                     self.unreadable[image] = str(error)
-                    continue
-                for task, question in asked:
-                    task.answers[question.zoom] = answers[question]
+                advance(len(by_image[image]))
 
-    def _weigh(self, task: Task) -> Evidence | None:
+    def _scout(self, tasks: Sequence[Task]) -> dict[Task, Evidence | None]:
+        found = self._ask({task: self._scales(task) for task in tasks})
+        return {task: self._gather(task, found[task]) for task in tasks}
+
+    def _choose(self, habits: Mapping[str, Habits], tasks: Sequence[Task]) -> dict[Task, Choice]:
+        """Choose for the tasks of one image. A poor outline from a fast look gets every scale after all."""
+        plan = {task: self._first_zooms(task, habits) for task in tasks}
+        choices = {task: self._choice(task, found, habits) for task, found in self._ask(plan).items()}
+        again = {
+            task: [*plan[task], *self._scales(task)]
+            for task, choice in choices.items()
+            if choice.quality < POOR_QUALITY and not task.is_box and not self._is_searched(task)
+        }
+        return choices | {task: self._choice(task, found, habits) for task, found in self._ask(again).items()}
+
+    def _is_searched(self, task: Task) -> bool:
+        return task.label in self.careful or task in self.scouts
+
+    def _scales(self, task: Task) -> Sequence[int]:
+        """Zooms that cover every size of animal."""
+        return zooms(*task.size)[:: 1 if self.effort == "thorough" else OCTAVE]
+
+    def _first_zooms(self, task: Task, habits: Mapping[str, Habits]) -> Sequence[int]:
+        """For a box, one view. For a fast look, one view of its class's usual size, and more if sizes vary widely."""
+        if task.is_box:
+            x1, y1, x2, y2 = task.prompt
+            return [zoom_of(2 * max(x2 - x1, y2 - y1, 1) / max(task.size), *task.size)]
+        usual = habits[task.label]
+        if self._is_searched(task) or np.isinf(usual.size_spread):
+            return self._scales(task)
+        count = max(1, round(2.8 * usual.size_spread))
+        shares = CONTEXT * np.exp(usual.size) * 2 ** (np.arange(count) - (count - 1) / 2)
+        return [zoom_of(share, *task.size) for share in shares]
+
+    def _ask(self, plan: Mapping[Task, Sequence[int]]) -> dict[Task, list[Candidate]]:
+        """The candidates at these zooms for each of one image's tasks."""
+        if not plan:
+            return {}
+        if not self.answers.backend.resizable:  # every view would cost as much as the whole image
+            plan = dict.fromkeys(plan, (0,))
+        asked = {task: [Question(task.prompt, zoom) for zoom in sorted(set(plan[task]))] for task in plan}
+        answers = self.answers.get(next(iter(plan)).image, [question for some in asked.values() for question in some])
+        return {task: [one for question in some for one in answers[question]] for task, some in asked.items()}
+
+    def _gather(self, task: Task, found: Sequence[Candidate]) -> Evidence | None:
         near = self.rows_of[task.image]
-        # Random points of one label often share an animal. Aimed ones are each on their own.
-        others = near[near != task.index] if self.aimed else near[self.labels[near] != task.label]
-        return weigh(task.answers, np.array(task.prompt), self.points[others], max(task.size))
+        # Random points of one label often share an animal. Aimed ones are each on their own, unless they coincide.
+        others = near if self.aimed else near[self.labels[near] != task.label]
+        points = self.points[others]
+        return gather(found, np.array(task.prompt), points[(points != self.points[task.row]).any(1)], task.size)
+
+    def _choice(self, task: Task, found: Sequence[Candidate], habits: Mapping[str, Habits]) -> Choice:
+        if task.is_box:
+            return choose_in_box([candidate.outline for candidate in found], np.array(task.prompt))
+        usual = habits[task.label]
+        if evidence := self._gather(task, found):
+            return choose_for_point(evidence, usual)
+        side = max(task.size) * (UNKNOWN_SHARE if np.isinf(usual.size_spread) else np.exp(usual.size))
+        return Choice(Outline(rectangle(np.tile(task.prompt, 2) + np.array([-1, -1, 1, 1]) * side / 2), 0), 0)
 
 
-def _zooms_for_class(task: Task, habits: Habits) -> list[Zoom]:
-    """Two views around the class's usual size, and more if its sizes vary widely."""
-    if np.isinf(habits.size_spread):
-        return zooms(*task.size)[::OCTAVE]
-    count = max(2, round(3.5 * habits.size_spread))
-    shares = CONTEXT * np.exp(habits.size) * 2 ** (0.75 * (np.arange(count) - (count - 1) / 2))
-    return [zoom_of(share, *task.size) for share in shares]
-
-
-def _zooms_for_box(task: Task) -> list[Zoom]:
-    x1, y1, x2, y2 = task.prompt
-    return [zoom_of(2 * max(x2 - x1, y2 - y1, 1) / max(task.size), *task.size)]
+def _grouped(tasks: Iterable[Task], field: str) -> dict[str, list[Task]]:
+    groups = defaultdict(list)
+    for task in tasks:
+        groups[getattr(task, field)].append(task)
+    return groups

@@ -1,8 +1,6 @@
 """One self-contained page of the outlines that most need a look."""
 
-import base64
 from collections import defaultdict
-from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +11,26 @@ from mmhandfish.labelling.quality import POOR_QUALITY
 from mmhandfish.labelling.views import Window
 from mmhandfish.utils.drawing import MAGENTA, draw_boxes
 from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.files import write_text
 from mmhandfish.utils.images import read_image
+from mmhandfish.utils.names import frame_order
+from mmhandfish.utils.pages import render
 
 MOST = 1000  # pictures, and skipped rows
 THUMBNAIL = 224  # px
-STYLE = """body{font:14px system-ui;margin:1.5em}main{display:flex;flex-wrap:wrap;gap:12px}
-figure{margin:0;width:224px;overflow-wrap:anywhere}.poor b{color:#c00}small{color:#666}"""
+TITLE = "Outlines, worst first"
 
 
 def report_path(out: Path) -> Path:
+    """The report that goes with a conversion."""
     return out.with_suffix(".report.html")
+
+
+def is_report(path: Path) -> bool:
+    """Whether there is a conversion's report at `path`."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return f"<h1>{TITLE}</h1>".encode() in file.read(10_000)
 
 
 def thumbnail(image: np.ndarray, annotation: dict[str, Any]) -> np.ndarray:
@@ -47,14 +54,15 @@ def thumbnail(image: np.ndarray, annotation: dict[str, Any]) -> np.ndarray:
 
 
 def summary(coco: dict[str, Any]) -> str:
+    """The counts of annotations, poor outlines and skipped rows, in words."""
     poor = sum(annotation.get("quality", 1) < POOR_QUALITY for annotation in coco["annotations"])
     return (
         f"{len(coco['annotations'])} annotations, {poor} of poor quality; {len(coco['info']['skipped'])} rows skipped"
     )
 
 
-def write_report(coco: dict[str, Any], images: Path, path: Path) -> None:
-    """Show the model's outlines, worst first. The user's own and reviewed ones are left out."""
+def report_page(coco: dict[str, Any], images: Path) -> str:
+    """A page of the model's outlines, worst first. The user's own and reviewed ones are left out."""
     names = {image["id"]: image["file_name"] for image in coco["images"]}
     labels = {category["id"]: category["name"] for category in coco["categories"]}
     made = [a for a in coco["annotations"] if not a.get("reviewed") and a["quality"] < 1]
@@ -62,26 +70,20 @@ def write_report(coco: dict[str, Any], images: Path, path: Path) -> None:
     for rank, annotation in enumerate(sorted(made, key=lambda a: a["quality"])[:MOST]):
         by_image[names[annotation["image_id"]]].append((rank, annotation))
     figures = {}
-    for name, ranked in by_image.items():
+    for name in sorted(by_image, key=frame_order):
         try:
             image = read_image(images / name)
         except InputError:  # only an outline from an earlier conversion can lie on a damaged image
             continue
-        for rank, annotation in ranked:
-            jpeg = cv2.imencode(".jpg", thumbnail(image, annotation), [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
-            quality, label = annotation["quality"], labels[annotation["category_id"]]
-            figures[rank] = (
-                f'<figure class="{"poor" if quality < POOR_QUALITY else "good"}">'
-                f'<img alt="" src="data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}">'
-                f"<figcaption><b>{quality:.2f}</b> {escape(label)}<br>"
-                f"<small>point {escape(str(annotation['point_id']))} in {escape(name)}</small></figcaption></figure>"
-            )
-    skipped = [f"<li>Row {s['row']}: {escape(s['reason'])}</li>" for s in coco["info"]["skipped"][:MOST]]
-    write_text(
-        path,
-        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(path.stem)}</title><style>{STYLE}</style>'
-        f"<h1>Outlines, worst first</h1><p>{summary(coco)}. Shown: {len(figures)}. "
-        f"Outlines below {POOR_QUALITY} are not used for copy-paste.</p>"
-        + (f"<details><summary>Skipped rows</summary><ul>{''.join(skipped)}</ul></details>" if skipped else "")
-        + f"<main>{''.join(figures[rank] for rank in sorted(figures))}</main></html>",
+        for rank, annotation in by_image[name]:
+            label = labels[annotation["category_id"]]
+            figures[rank] = annotation | {"picture": thumbnail(image, annotation), "label": label, "image": name}
+    return render(
+        __package__,
+        "report.html",
+        title=TITLE,
+        summary=summary(coco),
+        poor=POOR_QUALITY,
+        skipped=coco["info"]["skipped"][:MOST],
+        figures=[figures[rank] for rank in sorted(figures)],
     )

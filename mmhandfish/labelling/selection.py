@@ -1,36 +1,44 @@
-"""Which of the model's many answers for a point is the animal.
+"""How plausible each of the model's many candidates for a point is.
 
-An outline is plausible when other zooms confidently find it too, when it holds no other animal's point, and when its
-size and the click's place in it are usual for its class. What is usual is learnt from the file itself, so a class of
-mixed sizes, or a user who clicks anywhere, makes that evidence weak.
+Each cue about a candidate has a weight, and the weighted sum is the log of its plausibility. Some cues compare it with
+what is usual for its class. That is learnt from the file itself, so a class of mixed sizes, a user who clicks
+anywhere, or a handful of points makes those cues weak.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import shapely
 
-from mmhandfish.labelling.candidates import FULL_VIEW, Zoom
-from mmhandfish.labelling.outlines import PADDING, Outline, box_ious
+from mmhandfish.labelling.candidates import Candidate, Hint
+from mmhandfish.labelling.outlines import Outline, box_ious, padded
 
-FRAMING = 1.1  # a view votes on an outline only if its side is this many times the outline's
-BACKING = 3  # weight of the full view against all the others: only there are the model's scores calibrated
-SHARED = 0.2  # plausibility of an outline that holds another animal's point
-ROUNDS = 3  # of choosing outlines and learning from them
+# Fitted to people's boxes by `tools/benchmarks/point_to_box.py weights`.
+WEIGHTS = {
+    "confidence": 3.4,  # the model is sure of it, or of its like, with no hint
+    "hold": 1.9,  # its mask holds the click firmly
+    "contrast": 1.2,  # it looks unlike its surroundings
+    "solidity": -4.7,  # a plain blob is more often a patch or a part than an animal
+    "elongation": 1.4,  # and so is a square
+    "intruders": -2.4,  # it holds other animals' points
+    "likeness": 7.8,  # it stands out in the way that the class's other outlines do
+    "odd size": -1.5,
+    "off centre": -3.2,  # the click is far from its middle, where the user aims at the middle
+}
+ROUNDS = 3  # of weighing candidates and learning from them
 
 
 class Evidence(NamedTuple):
     """What is known of a point's n candidates."""
 
     outlines: list[Outline]
-    boxes: np.ndarray  # (n, 4) x1, y1, x2, y2
-    scores: np.ndarray  # (n,) the model's own
-    support: np.ndarray  # (n,) in [0, 1]: the mean over views of the best score × IoU
-    backing: np.ndarray  # (n,) in [0, 1]: the full view's vote, which counts only when the model is sure
-    intruders: np.ndarray  # (n,) other animals' points inside
+    boxes: np.ndarray  # (n, 4) x1, y1, x2, y2, padded
+    ious: np.ndarray  # (n, n) of those boxes
+    cues: dict[str, np.ndarray]  # (n,) each: those that do not depend on the class
     sizes: np.ndarray  # (n,) log of the box's mean side over the image's longer side
-    offsets: np.ndarray  # (n, 2) from the box's centre to the click, as a share of its width and height
+    offsets: np.ndarray  # (n,) from the box's centre to the click, as a share of the box
+    looks: np.ndarray  # (n, channels), of length 1
 
 
 class Habits(NamedTuple):
@@ -38,70 +46,90 @@ class Habits(NamedTuple):
 
     size: float = 0.0
     size_spread: float = np.inf
-    offset_spread: float = 0.2
-    size_bonus: float = 0.0  # clicks that stray from the middle often land on a stripe or a fin: favour the whole
+    aim: float = 0.5  # 1 if the clicks lie in the middle of the animals, and 0 if they lie anywhere
+    look: np.ndarray | None = None  # (channels,), longer the more alike the animals are
 
 
-def weigh(answers: Mapping[Zoom, list[Outline]], point: np.ndarray, others: np.ndarray, side: int) -> Evidence | None:
-    """Compare the answers at each zoom for an x, y `point`; None if there are none.
+def gather(found: Sequence[Candidate], point: np.ndarray, others: np.ndarray, size: tuple[int, int]) -> Evidence | None:
+    """Compare the candidates for an x, y `point`; None if there are none.
 
-    `others` are the (m, 2) points on other animals, and `side` is the image's longer side.
+    `others` are the (m, 2) points on other animals, and `size` is the image's width and height.
     """
-    outlines = [outline for found in answers.values() for outline in found]
-    if not outlines:
+    if not found:
         return None
-    seen_in = np.eye(len(answers), dtype=bool).repeat([len(found) for found in answers.values()], 0)  # (n, views)
-    scores = np.array([outline.score for outline in outlines]).clip(1e-3)
-    boxes = np.array([outline.box for outline in outlines])
-    extents = (boxes[:, 2:] - boxes[:, :2]).clip(1e-3)
-    ious, areas = box_ious(boxes[:, None], boxes), extents.prod(1)
-    votes = ((ious * scores)[..., None] * seen_in).max(1)
-    voters = seen_in | (FRAMING * extents.max(1, keepdims=True) < [zoom.side(side) for zoom in answers])
+    outlines = [candidate.outline for candidate in found]
+    hints, holds, contrasts, looks = (np.array(column) for column in list(zip(*found, strict=True))[1:])
+    scores, solidity, tight = (
+        np.array([getattr(outline, name) for outline in outlines]) for name in ("score", "solidity", "box")
+    )
+    boxes, extents = padded(tight, solidity).clip(0, size * 2), (tight[:, 2:] - tight[:, :2]).clip(1e-3)
+    ious = box_ious(boxes[:, None], boxes)
+
+    cues = {
+        "confidence": (ious**2 * scores**4 * (hints == Hint.NONE)).max(1),
+        "hold": holds,
+        "contrast": np.log(contrasts + 1e-3),
+        "solidity": solidity,
+        "elongation": np.abs(np.log(extents[:, 0] / extents[:, 1])),
+        "intruders": _points_inside(outlines, others).clip(0, 2),
+    }
     return Evidence(
         outlines,
         boxes,
-        scores,
-        support=(votes * voters).sum(1) / (voters.sum(1) + 1),  # one blank vote, so that a lone view cannot be sure
-        backing=(ious * scores**4 * (seen_in @ [zoom == FULL_VIEW for zoom in answers])).max(1),
-        intruders=np.array([shapely.contains_xy(shapely.polygons(o.polygon), others).sum() for o in outlines]),
-        sizes=np.log(np.sqrt(areas) / side),
-        offsets=(point - boxes[:, :2]) / extents - 0.5,
+        ious,
+        cues,
+        sizes=np.log(np.sqrt(extents.prod(1)) / max(size)),
+        offsets=np.linalg.norm((point - tight[:, :2]) / extents - 0.5, axis=1),
+        looks=looks / np.linalg.norm(looks, axis=1, keepdims=True).clip(1),
     )
 
 
+def _points_inside(outlines: Sequence[Outline], points: np.ndarray) -> np.ndarray:
+    if not len(points):
+        return np.zeros(len(outlines))
+    polygons = np.array([shapely.polygons(outline.polygon) for outline in outlines])
+    return shapely.contains_xy(polygons[:, None], points[:, 0], points[:, 1]).sum(1)
+
+
+def cue_table(evidence: Evidence, habits: Habits) -> np.ndarray:
+    """(n, cues) in the order of `WEIGHTS`. Each is averaged over candidates with nearly the same box, against noise."""
+    cues = evidence.cues | {
+        "likeness": np.zeros(len(evidence.looks)) if habits.look is None else evidence.looks @ habits.look,
+        "odd size": np.log1p(((evidence.sizes - habits.size) / habits.size_spread) ** 2 / 4),
+        "off centre": habits.aim * np.log1p((evidence.offsets / 0.2) ** 2),
+    }
+    alike = evidence.ious**4 + 1e-9
+    return alike @ np.stack([cues[name] for name in WEIGHTS], axis=1) / alike.sum(1, keepdims=True)
+
+
 def plausibility(evidence: Evidence, habits: Habits) -> np.ndarray:
-    """(n,) positive weights. Size and offset follow Student's t (4 degrees), so that a clear outlier still wins."""
-    alone = SHARED ** evidence.intruders.clip(0, 2)
-    whole = np.exp(habits.size_bonus * evidence.sizes)
-    found = (evidence.support + BACKING * evidence.backing) ** 1.5 * evidence.scores
-    return found * alone * usual_size(evidence, habits) * centring(evidence, habits) ** 3 * whole
-
-
-def usual_size(evidence: Evidence, habits: Habits) -> np.ndarray:
-    """(n,): 1 at the class's usual size, and about a fifth at twice its spread from that."""
-    return (1 + ((evidence.sizes - habits.size) / habits.size_spread) ** 2 / 4) ** -2.5
-
-
-def centring(evidence: Evidence, habits: Habits) -> np.ndarray:
-    """(n,): 1 for a click in the middle, a half at twice the usual offset, and little if it is outside the box."""
-    usual = 1 / (1 + ((evidence.offsets / habits.offset_spread) ** 2).sum(1) / 4)
-    return usual.clip(0, np.where(np.abs(evidence.offsets).max(1) > 0.5 + PADDING, 0.2, 1))
+    """(n,) weights that add up to 1."""
+    logs = cue_table(evidence, habits) @ list(WEIGHTS.values())
+    weights = np.exp(logs - logs.max())
+    return weights / weights.sum()
 
 
 def learn_habits(points: Sequence[Evidence], aimed: bool) -> Habits:
-    """Choose a class's outlines and learn from them, in turn. Points that nobody `aimed` fall anywhere on an animal."""
-    habits = Habits() if aimed else Habits(offset_spread=np.inf)
-    for _ in range(ROUNDS if points else 0):
-        chosen = [(point, plausibility(point, habits).argmax()) for point in points]
-        sizes = np.array([point.sizes[best] for point, best in chosen])
-        offsets = np.array([point.offsets[best] for point, best in chosen])
-        size = float(np.median(sizes))
-        offset_spread = _spread(offsets, 0.05, len(chosen)) if aimed else np.inf
-        size_bonus = float(np.interp(offset_spread, (0.1, 0.2), (0, 1.5)))
-        habits = Habits(size, _spread(sizes - size, 0.3, len(chosen)), offset_spread, size_bonus)
+    """Weigh a class's candidates and learn from them, in turn. Points that nobody `aimed` fall anywhere on an animal.
+
+    Medians keep a few wrong outlines from setting the size, and few points leave its spread wide.
+    """
+    habits = Habits() if aimed else Habits(aim=0)
+    if not points:
+        return habits
+    sizes, offsets, looks = (
+        np.concatenate([getattr(p, name) for p in points]) for name in ("sizes", "offsets", "looks")
+    )
+    doubt = 1 + 5 / len(points)
+    for _ in range(ROUNDS):
+        weights = np.concatenate([plausibility(point, habits) for point in points])
+        size = _median(sizes, weights)
+        size_spread = float(np.hypot(1.48 * _median(np.abs(sizes - size), weights), 0.25 * doubt))
+        stray = np.hypot(_median(offsets, weights) / 1.18, 0.03 * doubt)  # the standard deviation along one axis
+        aim = float(np.interp(stray, (0.1, 0.2), (1, 0))) if aimed else 0
+        habits = Habits(size, size_spread, aim, weights @ looks / (len(points) + 1))
     return habits
 
 
-def _spread(deviations: np.ndarray, least: float, count: int) -> float:
-    """A robust standard deviation. Choosing by habit narrows it, and few points say little, so it is widened."""
-    return float(np.hypot(1.48 * np.median(np.abs(deviations)), least * (1 + 5 / count)))
+def _median(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mmhandfish.labelling.outlines import Outline, trace
 
@@ -32,9 +33,26 @@ class Window(NamedTuple):
     def crop(self, image: np.ndarray) -> np.ndarray:
         return image[self.y : self.y + self.height, self.x : self.x + self.width]
 
+    def fractions(self, pixels: ArrayLike) -> np.ndarray:
+        """(n, 2) x, y from 0 to 1 across the window, for x, y in the image."""
+        return (np.reshape(pixels, (-1, 2)) - self[:2]) / self[2:]
+
+    def outline(
+        self, logits: np.ndarray, score: float, click: np.ndarray | None, image_size: Sequence[int]
+    ) -> Outline | None:
+        """The outline, in the image, of the model's (h, h) mask of this window. `click` is in `fractions`."""
+        size = len(logits) * 4
+        polygon = trace(cv2.resize(logits, (size, size)) > 0, None if click is None else click * size)
+        if polygon is None:
+            return None
+        touched = np.concatenate([polygon.min(0), size - polygon.max(0)]) < 2
+        inner = self.x > 0, self.y > 0, self.x + self.width < image_size[0], self.y + self.height < image_size[1]
+        spills = bool((touched & inner).any() or touched.sum() > 2)
+        return Outline(polygon / size * self[2:] + self[:2], score, spills)
+
 
 class View:
-    """Embedding is the slow step, and happens here. Each prompt after it takes a tenth of the time.
+    """A window that is ready for prompts. Embedding it is the slow step; each prompt takes a tenth of that time.
 
     Example:
         view = View(load_backend(name), image, Window.around((x, y), 300, width, height))
@@ -42,15 +60,10 @@ class View:
         [corrected] = view.prompt([(x, y)], negative=[(x + 40, y)])
     """
 
-    def __init__(
-        self, backend: "Backend", image: np.ndarray, window: Window, size: int = SIZE, mirror: bool = False
-    ) -> None:
-        """`image` is (height, width, 3) BGR. `mirror` shows the model a flipped picture, for a second opinion."""
-        self.backend, self.mirror = backend, mirror
-        self.corner, self.extent = np.array(window[:2]), np.array(window[2:])
-        self.inner_edges = np.concatenate([self.corner > 0, self.corner + self.extent < image.shape[1::-1]])
-        picture = window.crop(image)
-        self.embedding = backend.embed(cv2.flip(picture, 1) if mirror else picture, size)
+    def __init__(self, backend: "Backend", image: np.ndarray, window: Window, size: int = SIZE) -> None:
+        """`image` is (height, width, 3) BGR."""
+        self.backend, self.window, self.image_size = backend, window, image.shape[1::-1]
+        self.embedding = backend.embed([window.crop(image)], size)
 
     def prompt(
         self,
@@ -59,23 +72,13 @@ class View:
         box: Sequence[float] | None = None,
     ) -> list[Outline]:
         """Outlines for x, y clicks on and off the animal and an x1, y1, x2, y2 box. Only a lone click has several."""
-        clicks = self._fractions([*positive, *negative])
-        corners = None if box is None else np.sort(self._fractions(box), axis=0).reshape(1, 4)
+        clicks = self.window.fractions([*positive, *negative])
+        corners = None if box is None else np.sort(self.window.fractions(box), axis=0).reshape(1, 4)
         signs = np.arange(len(clicks)) < len(positive)
-        logits, scores = self.backend.predict(self.embedding, clicks[None], signs[None], corners)
-        outlines = []
-        for coarse, score in zip(logits[0], scores[0].tolist(), strict=True):
-            size = len(coarse) * 4
-            polygon = trace(cv2.resize(coarse, (size, size)) > 0, clicks[0] * size if signs.any() else None)
-            if polygon is not None:
-                polygon = self._mirrored(polygon / size)
-                touched = np.concatenate([polygon.min(0), 1 - polygon.max(0)]) < 1.5 / size
-                spills = bool((touched & self.inner_edges).any() or touched.sum() > 2)
-                outlines.append(Outline(polygon * self.extent + self.corner, score, spills))
-        return outlines
-
-    def _fractions(self, pixels: Sequence) -> np.ndarray:
-        return self._mirrored((np.reshape(pixels, (-1, 2)) - self.corner) / self.extent)
-
-    def _mirrored(self, fractions: np.ndarray) -> np.ndarray:
-        return fractions * (-1, 1) + (1, 0) if self.mirror else fractions
+        lone = box is None and len(clicks) == 1
+        [logits], [scores] = self.backend.predict(self.embedding, [0], clicks[None], signs[None], corners, lone)
+        outlines = (
+            self.window.outline(mask, score, clicks[0] if signs.any() else None, self.image_size)
+            for mask, score in zip(logits, scores.tolist(), strict=True)
+        )
+        return [outline for outline in outlines if outline]
