@@ -13,8 +13,7 @@ from mmdet.registry import DATASETS, TRANSFORMS
 from mmdet.structures.bbox import HorizontalBoxes
 from pycocotools import mask as rle
 
-from mmhandfish.annotations import Annotations, load_annotations
-from mmhandfish.annotations.model import BOX
+from mmhandfish.annotations import BOX, Annotations, load_annotations
 from mmhandfish.datasets.instances import polygon_masks
 from mmhandfish.datasets.trusted_points import trust_points
 from mmhandfish.detections.view import FrameView

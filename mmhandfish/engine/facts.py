@@ -18,7 +18,8 @@ class Facts:
 
     data: TrainingData
     stage: str
-    gpu: bool = False
+    gpu: bool
+    partial_frames: bool
 
     def __call__(self, fact: str, **arguments: Any) -> Any:
         known = [name for name, member in vars(Facts).items() if callable(member) and not name.startswith("_")]
@@ -36,8 +37,8 @@ class Facts:
         return self.learnt.classes
 
     def exhaustive(self) -> bool:
-        """Whether every animal is marked in the frames that this stage learns from."""
-        return self.stage != "pretrain" or self.learnt.exhaustive
+        """Whether all unmarked ground is background. A recipe with `partial_frames` asks each novel sample instead."""
+        return self.learnt.exhaustive or (self.partial_frames and self.stage == "finetune")
 
     def scale(self, animal_size: float) -> dict[str, Any]:
         """The `view` in which the median novel animal is `animal_size` px across."""

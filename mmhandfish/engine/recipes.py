@@ -24,6 +24,7 @@ RECIPES = {
     "coral-retinanet": "coral/retinanet_r50_fpn.py",
     "coral-yolov3": "coral/yolov3_r50_tiled.py",
     "coral-yolov3-darknet": "coral/yolov3_d53_tiled.py",
+    **{f"small-{name}": f"small/{name}_r18.py" for name in ("fcos", "faster-rcnn", "retinanet", "yolov3")},
 }
 DATA_SETTINGS = ("images", "novel_file", "base_file", "test_file")  # `fit` sets those that a config declares
 
@@ -88,7 +89,7 @@ class Recipe:
 
     def config(self, stage: str, data: TrainingData, gpu: bool = False) -> Config:
         """A stage's config for `data`, on a GPU or not."""
-        facts = Facts(data, stage, gpu)
+        facts = Facts(data, stage, gpu, self.declared.partial_frames)
         files = {
             "images": data.novel.images,
             "novel_file": facts.learnt.source,

@@ -48,7 +48,7 @@ def load_file(filename: str, map_location: Any = "cpu") -> dict[str, Any]:
         raise InputError(f"{path}: no such checkpoint")
     try:
         if path.suffix == ".safetensors":
-            return safetensors.torch.load_file(path)
+            return safetensors.torch.load(path.read_bytes())  # its own reader takes only UTF-8 paths
         with torch.serialization.safe_globals(_DATA_TYPES):
             checkpoint = torch.load(path, map_location=map_location or "cpu", weights_only=True)
     except pickle.UnpicklingError:

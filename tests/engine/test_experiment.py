@@ -10,7 +10,6 @@ from mmhandfish.cli import app
 from mmhandfish.engine.experiment.grid import Grid
 from mmhandfish.engine.experiment.running import experiment
 from mmhandfish.engine.experiment.table import FILES, write_table
-from mmhandfish.utils.config import CONFIGS
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.outputs import claim
 
@@ -62,7 +61,7 @@ def test_cells_share_pretraining_differ_as_named_and_resume(tiny_data, tmp_path,
         ("test", {"grid": Grid(["paper-fcos"])}, "5 images are too few"),
         ("test", {"gpus": [99]}, "--gpus"),
         ("test", {"grid": Grid(["coral-yolov3"])}, "has no copy-paste: give --masks none"),
-        ("test", {"grid": Grid([str(CONFIGS / "small/fcos_r18.py")], masks=["none"])}, "give --pretraining no"),
+        ("test", {"grid": Grid(["small-fcos"], masks=["none"])}, "give --pretraining no"),
         ("test", {"grid": Grid(["paper-fcos"]), "cfg_options": {"copy_paste.base_mask": None}}, "use --seeds and"),
     ],
 )

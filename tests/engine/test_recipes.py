@@ -60,6 +60,11 @@ def test_unmarked_ground_of_sample_points_is_not_background(data):
     assert rcnn.train_cfg.rpn.assigner.neg_iou_thr == (0.01, 0.3)
 
 
+def test_a_whole_frame_recipe_takes_no_background_from_unfinished_frames(data):
+    data = replace(data, novel=replace(data.novel, frames=data.novel.frames.assign(finished=False)))
+    assert Recipe.named("paper-fcos").config("finetune", data).model.bbox_head.exhaustive is False
+
+
 def test_a_stages_key_follows_what_is_learnt_and_not_where(data, tmp_path):
     recipe = Recipe.named("fast")
     keys = [recipe.key(stage, data) for stage in recipe.stages]

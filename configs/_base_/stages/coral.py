@@ -12,7 +12,7 @@ dataset = dict(type="SurveyDataset", data_prefix=dict(img=images))
 train_dataloader = dict(batch_size=2, dataset=dict(dataset, ann_file=novel_file))
 test_dataloader = dict(dataset=dict(dataset, ann_file=test_file, test_mode=True))
 
-# Ours: the paper gives no schedule.
+# Ours: the paper gives only RetinaNet's 35 epochs, which it thinks too few.
 amp = "auto"
 train_cfg = dict(type="IterBasedTrainLoop", max_iters=20_000)
 param_scheduler = dict(type="WarmupDecayLR", by_epoch=False, warmup_iters=500)
