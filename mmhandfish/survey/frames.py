@@ -1,7 +1,9 @@
 """Which frames a scan takes, and how they are read: stills one by one, and video in stretches."""
 
+import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +57,8 @@ class Frames:
         dives: dict[str, list[int]] = {}
         for index, name in enumerate(self.names):
             file, seconds = split_frame(name)
-            dives.setdefault(file.rpartition("/")[0] or "." if seconds is None else file, []).append(index)
+            dive = (posixpath.dirname(file) or ".") if seconds is None else file
+            dives.setdefault(dive, []).append(index)
         return dives
 
     def stretches(self) -> list[range]:
@@ -73,20 +76,23 @@ class Frames:
     def pictures(self, zooms: Mapping[int, float], view: FrameView) -> Iterator[np.ndarray | InputError]:
         """For each index in `zooms`, ascending and within one dive, the frame's picture or why there is none."""
         paths = [self.folder / self.names[index] for index in zooms]
-        times = [seconds for _, seconds in map(locate, paths) if seconds is not None]
-        images = open_video(locate(paths[0])[0]).read(times) if times else None
+        in_video = _video_frames(paths)
         for path, zoom in zip(paths, zooms.values(), strict=True):
             try:
                 size = view.size(*image_size(path), zoom=zoom)
-                image = (
-                    next(images, InputError(f"{path}: the video cannot be read"))
-                    if images
-                    else read_image(path, at_least=size)
-                )
+                image = read_image(path, at_least=size) if locate(path)[1] is None else next(in_video)
             except InputError as error:
                 yield error
             else:
                 yield image if isinstance(image, InputError) else view.show(image, size)
+
+
+def _video_frames(paths: list[Path]) -> Iterator[np.ndarray | InputError]:
+    """These frames of one video, decoded in one pass. If that fails, so do all that remain."""
+    try:
+        yield from open_video(locate(paths[0])[0]).read(locate(path)[1] or 0 for path in paths)
+    except InputError as error:
+        yield from repeat(error)
 
 
 def _keyframe(path: Path) -> tuple[Path, int] | None:

@@ -53,11 +53,12 @@ class Journal:
         self.read_to: dict[str, int] = {}
         self.done: dict[int, Place] = {}  # by the frame's index
         self.unclaimed: dict[tuple[str, float], Place] = {}  # the results of files that have gone, by content and zoom
+        self.adopted = 0
         self.refresh()
 
     def append(self, identity: Identity, size: tuple[int, int], found: Detections, motion: np.ndarray | None) -> None:
         """Record a frame's result. `motion` is from the frame before it in `names`."""
-        result = {"size": size, "found": _encoded(np.column_stack([*found]), "<f4")}
+        result: dict[str, Any] = {"size": size, "found": _encoded(np.column_stack([*found]), "<f4")}
         if found.looks is not None and len(found.looks):
             result["looks"] = _encoded(found.looks, "<f2")
         if motion is not None:
@@ -71,6 +72,7 @@ class Journal:
     def adopt(self, identity: Identity) -> None:
         """Record that a frame's result is the one that `has_result` found."""
         append_line(self.own, identity._asdict() | {"as": self.unclaimed[identity.content, identity.zoom]})
+        self.adopted += 1
 
     def refresh(self) -> int:
         """Take in the lines that any process has added since the last call, and return how many frames that is."""

@@ -67,7 +67,9 @@ class Navigation:
             yield frame._replace(
                 position=(row.lat, row.lon) if known.keys() >= {"lat", "lon"} else frame.position,
                 time=known.get("time") or self._corrected(self._named_time(frame.name) or frame.time),
-                **{key: known.get(key) for key in ("depth", "altitude", "deployment")},
+                depth=known.get("depth"),
+                altitude=known.get("altitude"),
+                deployment=known.get("deployment"),
             )
 
     def _named_time(self, name: str) -> str | None:

@@ -44,7 +44,7 @@ class Scales:
     ) -> None:
         """`start` is the share of the dives after which this process begins, so that each measures others."""
         self.detector, self.frames, self.altitudes, self.folder = detector, frames, altitudes, folder
-        self.stored = {path: read_json(path) for path in sorted(folder.glob("[!.]*.json"))}
+        self.stored = [read_json(path) for path in sorted(folder.glob("[!.]*.json"))]
         self.zooms, dives = [1.0] * len(frames.names), frames.dives()
         self.chosen, given = dict.fromkeys(dives, ""), _stated_by_dive(stated, list(dives))
         with progress("Choosing the scale", len(dives)) as advance:
@@ -58,8 +58,8 @@ class Scales:
         for dive, choice in self.chosen.items():
             by_choice.setdefault(choice, []).append(dive)
         for choice, dives in by_choice.items():
-            more = f" and {len(dives) - 5} more" if len(dives) > 5 else ""
-            say(f"Scale{'' if len(by_choice) == 1 else ' of ' + ', '.join(dives[:5]) + more}: {choice}")
+            which = ", ".join(dives[:5]) + (f" and {len(dives) - 5} more" if len(dives) > 5 else "")
+            say(f"Scale: {choice}" if len(by_choice) == 1 else f"Scale of {which}: {choice}")
 
     def _choose(self, dive: str, indices: list[int], stated: float | None) -> str:
         """Set the zooms of a dive's frames, and return how."""
@@ -67,11 +67,13 @@ class Scales:
             for index in indices:
                 self.zooms[index] = stated
             return f"×{stated:g}, as stated"
-        view, high = self.detector.view, [index for index in indices if self.altitudes[index] > 0]
+        view, with_altitude = self.detector.view, [index for index in indices if self.altitudes[index] > 0]
         rest = [index for index in indices if not (view.altitude and self.altitudes[index] > 0)]
-        if high and not view.altitude and self.detector.samples:  # altitudes still tell frames from each other
-            view = replace(view, altitude=2 ** (round(STEPS * np.log2(np.median(self.altitudes[high]))) / STEPS))
-        for index in high:
+        if with_altitude and not view.altitude and self.detector.samples:  # altitudes still tell frames from each other
+            view = replace(
+                view, altitude=2 ** (round(STEPS * np.log2(np.median(self.altitudes[with_altitude]))) / STEPS)
+            )
+        for index in with_altitude:
             self.zooms[index] = view.zoom(self.altitudes[index])
         if not rest:
             return "by each frame's altitude"
@@ -87,7 +89,7 @@ class Scales:
                 self.zooms[index] *= zoom
             looks = "like the training frames'" if zoom == 1 else "farther off" if zoom > 1 else "nearer"
             choice = f"×{zoom:.2g}, as the seafloor in a sample looks {looks}"
-        return f"by each frame's altitude, and {choice}" if high and view.altitude else choice
+        return f"by each frame's altitude, and {choice}" if with_altitude and view.altitude else choice
 
     def _measured(self, dive: str, indices: list[int]) -> tuple[float | None, int]:
         """The ruler's reading of these frames at their present zooms, and the number of frames that it is from."""
@@ -105,7 +107,7 @@ class Scales:
 
     def _stored_before(self, dive: str, indices: list[int], count: int) -> dict[str, Any] | None:
         """A measurement from before frames were added or removed, if half of a sample of `count` is unchanged."""
-        for stored in self.stored.values():
+        for stored in self.stored:
             if stored["dive"] == dive:
                 marks = self._marks([index for index in indices if self.frames.names[index] in stored["sample"]])
                 if 2 * len(marks.items() & stored["sample"].items()) >= count:
@@ -144,8 +146,10 @@ def zoom_for(octaves: float, frames: int) -> float:
 
 def _stated_by_dive(stated: Stated, dives: list[str]) -> dict[str, float]:
     """What is stated for a folder holds for all in it, except where more is stated."""
-    rules = stated if isinstance(stated, Mapping) else {} if stated is None else {".": stated}
-    by_dive = {}
+    if stated is None:
+        return {}
+    rules = stated if isinstance(stated, Mapping) else {".": stated}
+    by_dive: dict[str, float] = {}
     for place, zoom in sorted(rules.items(), key=lambda rule: len(Path(rule[0]).parts)):
         if not LIMITS[0] <= zoom <= LIMITS[1]:
             raise InputError(f"--scale {zoom:g}: give a factor from {LIMITS[0]} to {LIMITS[1]}")

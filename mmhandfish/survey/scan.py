@@ -75,7 +75,7 @@ def scan(
         journals = outputs.subfolder(JOURNALS) if outputs else out / JOURNALS
         folder = journals / fingerprint([VERSION, detector.fingerprint, detector.classes, bayer_pattern()])
         if outputs and any(journals.iterdir()) and not folder.is_dir():
-            say(f"{out} was scanned with another model or setting: starting afresh")
+            say(f"{out} was scanned with another model, setting or release: starting afresh")
         scales = Scales(detector, survey, navigation.altitudes, scale, folder / "scales", rank / size)
         journal = Journal(folder, survey.folder, survey.names, scales.zooms)
         own, others = _shares(survey.stretches(), rank, size)
@@ -124,7 +124,8 @@ def rescan(out: str | Path, detector: Detector) -> ScanResult | None:
 def _shares(stretches: list[range], rank: int, size: int) -> tuple[list[range], list[range]]:
     """The stretches of process number `rank` among `size`, and those of the others."""
     in_a_row = max(1, len(stretches) // (size * TURNS))
-    own, others = [], []
+    own: list[range] = []
+    others: list[range] = []
     for number, stretch in enumerate(stretches):
         (own if number // in_a_row % size == rank else others).append(stretch)
     return own, others
@@ -149,6 +150,8 @@ def _search_all(
         leave_out(name, reason)
     with progress("Scanning", len(survey.names), len(journal.done)) as advance:
         Search(detector, survey, journal, leave_out).run(stretches, threads, advance)
+    if journal.adopted:
+        say(f"{journal.adopted:,} frames were moved, renamed or copied, and did not need scanning again")
     for index, name in enumerate(survey.names):
         if index in journal.done:
             failed.pop(name, None)  # another process could read it

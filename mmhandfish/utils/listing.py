@@ -1,6 +1,7 @@
 """Find the files of a survey: each once, and with a word on whatever cannot be reached."""
 
 import os
+import re
 from collections import deque
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,10 @@ from mmhandfish.utils.names import as_name
 from mmhandfish.utils.outputs import RECORDS, read_ledgers
 
 RUN = {"run.json", "model.safetensors"}  # these mark a run's folder, also one that has no ledger
+PLOTS = {"evaluation.png": "evaluation.json", "table.png": "table.csv"}  # release 0.1's, and what lies beside each
+UNREAD = re.compile(  # files that may hold frames, in forms that are not read
+    r"(?i)\.(arw|cr2|cr3|dng|gpr|nef|orf|raf|raw|rw2|heic|avif|jp2|jxl|p[gp]m|gif|braw|r3d|vob|flv|dv|h264|zip|7z|tar)$"
+)
 FRAME_KINDS = {"enhanced", "download", "demo"}  # the kinds of output whose pictures are frames
 
 
@@ -56,9 +61,10 @@ class _Walk:
         if RECORDS in names:
             made = read_ledgers(self.root / name)
             self.made.update(prefix + entry["name"] for entry in made if entry["kind"] not in FRAME_KINDS)
+        self._name_unread(prefix, names)
         for entry in entries:
             child = prefix + entry.name
-            if entry.name.startswith(".") or as_name(child) in self.made:
+            if entry.name.startswith(".") or as_name(child) in self.made or PLOTS.get(entry.name) in names:
                 continue
             if entry.is_symlink():
                 self.links.append(child)
@@ -66,6 +72,18 @@ class _Walk:
                 self._enter(child, real / entry.name)
             elif entry.is_file() and child.lower().endswith(self.suffixes):
                 self.found.append(child)
+
+    def _name_unread(self, prefix: str, names: set[str]) -> None:
+        """Name the first of a folder's files that are in another form, and not unpacked or converted beside them."""
+        unread = [name for name in names if UNREAD.search(name) and name[0] != "." and prefix + name not in self.made]
+        if unread:
+            copies = names | {os.path.splitext(name)[0] for name in names if name.lower().endswith(self.suffixes)}
+            unread = sorted(name for name in unread if os.path.splitext(name)[0] not in copies)
+        if unread:
+            more = f", nor are {len(unread) - 1:,} more beside it" if unread[1:] else ""
+            self.left_out[as_name(prefix + unread[0])] = (
+                f"this kind of file is not read{more}. Unpack or convert any frames"
+            )
 
     def _entries(self, name: str) -> list[os.DirEntry]:
         try:

@@ -23,12 +23,14 @@ from platformdirs import user_cache_path
 
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import atomic, stamp
+from mmhandfish.utils.progress import say
 
 VERSION = 1  # of a stored index
 FORMATS = "mov,matroska,mpegts,avi,mpeg,mxf,asf"  # not playlists, which would open other files and addresses
 UNTIMED = ("avi", "asf")  # these store the order of decoding, which is not always that of display
 TOLERANCE = 0.001  # s; names hold whole milliseconds
-STORE_FROM = 50 * 10**6  # bytes; the index of a larger file is kept in the user's cache folder
+STORE_FROM = 5 * 10**6  # bytes; the index of a larger file is kept in the user's cache folder
+SAY_FROM = 500 * 10**6  # bytes, which take some seconds to read
 BLOCK = 2**16  # bytes
 BLANK = bytes(64)  # never within the compressed pixels of H.264 or H.265, whose decoders may not notice it
 RARE = 0.1  # share of frames; signs of damage that are more common are a varying frame rate, or padding
@@ -133,17 +135,20 @@ def open_video(path: str | Path) -> Video:
 
 @lru_cache(maxsize=64)
 def _video(path: Path, file_stamp: tuple[int, int], changed: int) -> Video:
-    size = file_stamp[0]
+    """`changed` tells apart two files that had one path, size and date."""
+    size, modified = file_stamp
     with path.open("rb") as file:
         blocks = hashlib.sha256(str(size).encode())
         for offset in np.linspace(0, max(0, size - BLOCK), 8, dtype=np.int64):
             file.seek(offset)
             blocks.update(file.read(BLOCK))
     content = blocks.hexdigest()[:16]
-    stored = user_cache_path("mmhandfish") / "videos" / f"{content}.{VERSION}.npz"
+    stored = user_cache_path("mmhandfish") / "videos" / f"{content}.{modified}.{VERSION}.npz"
     if stored.exists():
         with np.load(stored) as arrays:
             return Video(path, content, **{name: a if a.ndim else a.item() for name, a in arrays.items()})
+    if size >= SAY_FROM:
+        say(f"Listing the frames of {path.name}, which is done once")
     index = _index(path)
     if size >= STORE_FROM:
         with suppress(OSError), atomic(stored) as temporary:  # a cluster's home folder may be read-only

@@ -142,11 +142,20 @@ def test_what_cannot_be_listed_is_named(tmp_path, monkeypatch, capsys):
     assert all(f"Left out {name}: " in said for name in ("locked", "dive.mp4", "usb", "self"))
 
 
+def test_frames_in_a_form_that_is_not_read_are_named_unless_they_have_a_copy(tmp_path):
+    for name in ("both/1.jpg", "both/1.CR2", "both.zip", "raw/1.NEF", "raw/2.NEF", "raw/._3.NEF", "dive9.zip"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    names, left_out = find_frames(tmp_path)
+    assert (names, list(left_out)) == (["both/1.jpg"], ["dive9.zip", "raw/1.NEF"])
+    assert "nor are 1 more" in left_out["raw/1.NEF"]
+
+
 def test_the_products_own_pictures_are_no_frames(tmp_path):
-    for name in ("dive/1.png", "old_run/samples/sample_00.jpg", "old_run/loss.png"):
+    for name in ("dive/1.png", "old_run/samples/sample_00.jpg", "old_run/loss.png", "old_scores/evaluation.png"):
         save(tmp_path / name, PIXELS)
-    for name in ("run.json", "model.safetensors"):
-        (tmp_path / "old_run" / name).touch()
+    for name in ("old_run/run.json", "old_run/model.safetensors", "old_scores/evaluation.json"):
+        (tmp_path / name).touch()
     for folder in (tmp_path / "results", tmp_path / "dive"):
         with claim(folder, ["map.png", "crops"], kind="records") as outputs, outputs.write("map.png") as temporary:
             save(temporary, PIXELS)

@@ -39,7 +39,7 @@ def write_video(frames: Path, path: Path, seconds: int) -> None:
         stream = container.add_stream("libx264", RATE, {"preset": "veryfast", "g": str(RATE), "b": "20M"})
         stream.codec_context.width, stream.codec_context.height = WIDTH, HEIGHT
         for number in range(FILMED * RATE):
-            picture = cv2.add(seafloor[number * PAN :][:HEIGHT], noise[number * 7 :][:HEIGHT])
+            picture = cv2.add(seafloor[number * PAN :][:HEIGHT], noise[number * 7 :][:HEIGHT]).astype(np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="bgr24")))
         container.mux(stream.encode())
     with av.open(str(piece)) as source, av.open(str(path), "w") as container:
