@@ -111,7 +111,7 @@ def fit(
         seed=seed,
         cfg_options=parse_options(cfg_options or ()),
         format=format,
-        converter=SAMPointToBox(model or DEFAULT_MODEL, effort),
+        converter=SAMPointToBox(model or DEFAULT_MODEL, effort, device),
         device=device,
         overwrite=overwrite,
     )

@@ -117,7 +117,7 @@ def content_of(annotations: Annotations) -> str:
 def outlining_seconds(sets: TrainingData, folder: Path, converter: SAMPointToBox, outlines: bool) -> float:
     """How long `write_sets` is expected to take."""
     return sum(
-        5.0 * len(found.rows)
+        _for_set(name, converter).expected_seconds(_anonymous(found), folder / f"{name}.json")
         for name, found in sets.named().items()
         if _is_learnt(name) and _lacks_shapes(found, outlines)
     )
@@ -130,7 +130,7 @@ def write_sets(sets: TrainingData, folder: Path, converter: SAMPointToBox, outli
         path, annotations = folder / f"{name}.json", _anonymous(annotations)
         if not (_is_learnt(name) and _lacks_shapes(annotations, outlines)):
             return stored(annotations, path)
-        converter.convert(annotations, path)
+        _for_set(name, converter).convert(annotations, path, overwrite=True, anonymous=True)
         converted = load_annotations(path, annotations.images)
         return converted if name.startswith("confirmed") else learnable(converted)
 
@@ -149,6 +149,12 @@ def stored(annotations: Annotations, path: Path) -> Annotations:
 def _anonymous(annotations: Annotations) -> Annotations:
     stripped = without_places(annotations)
     return replace(stripped, info=stripped.info | {"content": content_of(annotations)})
+
+
+def _for_set(name: str, converter: SAMPointToBox) -> SAMPointToBox:
+    """Unless an effort was asked for, the common species get the least."""
+    is_spared = name == "base" and converter.effort == "auto"
+    return SAMPointToBox(converter.model, "fast", converter.device) if is_spared else converter
 
 
 def _is_learnt(name: str) -> bool:

@@ -111,7 +111,7 @@ def _fit(
         raise InputError("`fit` is one process. To train on several GPUs, use tools/dist_train.sh")
     if reviewed and not plan.declared.partial_frames:
         raise InputError("this recipe learns from whole frames, which a review does not label in full")
-    converter = converter or SAMPointToBox()
+    converter = converter or SAMPointToBox(device=device)
     given = [annotations for annotations in (rare, common, *chain(*reviewed)) if annotations]
     cocos = [annotations.to_coco() for annotations in given]
     request = {

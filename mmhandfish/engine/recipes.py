@@ -26,6 +26,7 @@ RECIPES = {
     "coral-yolov3-darknet": "coral/yolov3_d53_tiled.py",
     **{f"small-{name}": f"small/{name}_r18.py" for name in ("fcos", "faster-rcnn", "retinanet", "yolov3")},
 }
+ALWAYS_KNOWN = ("amp", "randomness", "load_from", "custom_hooks")  # options that a config need not have
 DATA_SETTINGS = ("images", "novel_file", "base_file", "test_file")  # `fit` sets those that a config declares
 
 
@@ -68,7 +69,7 @@ class Recipe:
         plain = load_config(path)
         if missing := {"images", "novel_file"} - set(plain.shared_settings):
             raise InputError(f"{path}: a recipe must declare `{min(missing)} = setting(…)`; see docs/mmdetection.md")
-        known = {*plain, "amp"}
+        known = {*plain, *ALWAYS_KNOWN}
         for key in options:
             entry = key.removeprefix("pretrain.").removeprefix("finetune.").split(".")[0]
             if entry in DATA_SETTINGS:
@@ -103,7 +104,7 @@ class Recipe:
         if self.stages[stage] != self.stages["finetune"]:
             last = load_config(self.stages["finetune"], options | own, facts)
             options |= {name: {**last[name], "_delete_": True} for name in self.declared.same}
-            entries = {*load_config(self.stages[stage]), "amp"}
+            entries = {*load_config(self.stages[stage]), *ALWAYS_KNOWN}
             own = {key: value for key, value in own.items() if key.split(".")[0] in entries}
         return load_config(self.stages[stage], options | own, facts)
 

@@ -9,10 +9,9 @@ from mmhandfish.utils.hub import fetch
 
 
 def fetch_weights() -> dict[str, Path]:
-    """Put the default Segment Anything models and every recipe's Hugging Face backbone into the cache."""
+    """Put the default Segment Anything model and every recipe's Hugging Face backbone into the cache."""
+    fetch(DEFAULT_MODEL, "config.json")
     names = [DEFAULT_MODEL]
-    for name in names:
-        fetch(name, "config.json")
     for recipe in RECIPES.values():
         values = (value for _, _, value in walk(load_config(CONFIGS / recipe).model) if isinstance(value, str))
         names += [value.removeprefix("hf://") for value in values if value.startswith("hf://")]

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import sys
 from functools import partial
@@ -241,3 +242,22 @@ def test_a_run_goes_on_from_its_own_weights_scale_and_samples(tiny_data, tiny_re
     sizes = load_annotations(second / "samples" / "animals.json").rows.eval("x2 - x1")
     assert sizes.tolist() == pytest.approx([kept.rows.eval("x2 - x1")[0]] * 6)
     assert not any(str(tmp_path).encode() in data for data in files(second).values())
+
+
+def test_the_manuals_own_recipe_trains_a_stock_config(tiny_data, tiny_recipe, tmp_path):
+    manual = (CONFIGS.parent / "docs" / "mmdetection.md").read_text(encoding="utf-8")
+    (tmp_path / "mine.py").write_text(re.search(r'```python\n(_base_ = "mmdet::.*?)```', manual, re.DOTALL)[1])
+    options = {key: value for key, value in tiny_recipe("coral-retinanet").items() if key.startswith("model.")}
+    options |= {"train_cfg.max_epochs": 1, "train_dataloader.num_workers": 0}
+    options |= {"train_dataloader.persistent_workers": False, "train_dataloader.dataset.pipeline.2.scale": (96, 64)}
+    options["test_dataloader.dataset.pipeline.1.scale"] = (96, 64)
+    run = fit(
+        tiny_data / "base.json",
+        tiny_data / "images",
+        tmp_path / "run",
+        recipe=tmp_path / "mine.py",
+        cfg_options=options,
+    )
+    stored = Run.load(run)
+    assert (stored.classes, stored.model["bbox_head"]["num_classes"]) == (["blue", "green"], 2)
+    assert [step["scale"] for step in stored.pipeline] == [(96, 64)]

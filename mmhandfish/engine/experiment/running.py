@@ -75,7 +75,7 @@ def experiment(
     recipes = {cell: _with_settings(named[cell.recipe], cell) for cell in grid.cells()}
     rare, common = read_sets(novel, base, images, targets, base_classes)
     truth = read_truth(test, images, targets, rare)
-    if shared := set(truth.frames.index) & {name for sets in (rare, common) if sets for name in sets.frames.index}:
+    if shared := set(truth.frames.index) & {name for found in (rare, common) if found for name in found.frames.index}:
         raise InputError(f"{test}: {min(shared)} is also a training image")
     order = np.random.default_rng(0).permutation(sorted(set(rare.rows["image"])))
     if max(grid.sizes) > len(order):
@@ -87,7 +87,8 @@ def experiment(
         move_foreign_aside(outputs, FOLDERS)
         for name in FOLDERS:
             outputs.subfolder(name)
-        data = write_sets(replace(choose_sets(rare, common), test=truth), out / DATA, SAMPointToBox(), outlines=True)
+        sets = replace(choose_sets(rare, common), test=truth)
+        data = write_sets(sets, out / DATA, SAMPointToBox(device=device), outlines=True)
         subsets = {n: stored(data.novel.subset(order[:n]), out / DATA / f"novel_{n}.json") for n in grid.sizes}
         pretraining: dict[str, Job] = {}
         for cell, recipe in recipes.items():
