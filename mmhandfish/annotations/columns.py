@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mmhandfish.annotations.numbers import to_degrees, to_numbers, to_seconds
-from mmhandfish.annotations.tables import as_text
+from mmhandfish.annotations.tables import cell_text
 
 BOX = ["x1", "y1", "x2", "y2"]
 SIZE = ["width", "height"]
@@ -36,14 +36,14 @@ def _column(table: pd.DataFrame, name: str, source: Path) -> pd.Series:
     if name in ("row", "point_id"):
         return values
     if name in TEXT:
-        return values.fillna("") if values.dtype == "str" else as_text(values)
+        return values.fillna("") if values.dtype == "str" else cell_text(values)
     if name in OBJECTS:
         return values.astype(object).where(values.notna(), None)
     if not pd.api.types.is_numeric_dtype(values):
-        text = table[["row"]].assign(**{name: as_text(values)})
+        text = table[["row"]].assign(**{name: cell_text(values)})
         values = to_numbers(text, [name], source, LIMITS.get(name, 0))[name]
         if name in HEMISPHERES:
-            sides = as_text(table[HEMISPHERES[name]]) if HEMISPHERES[name] in table else None
+            sides = cell_text(table[HEMISPHERES[name]]) if HEMISPHERES[name] in table else None
             values = to_degrees(text[name], sides, values)
         elif name == "seconds":
             values = values.fillna(to_seconds(text[name]))

@@ -8,7 +8,7 @@ import pandas as pd
 from mmhandfish.annotations.columns import FRAMES, HEMISPHERES, PLACE, with_columns
 from mmhandfish.annotations.matching import REFERENCE
 from mmhandfish.annotations.numbers import not_numbers
-from mmhandfish.annotations.tables import as_text, run_starts
+from mmhandfish.annotations.tables import cell_text, run_starts
 from mmhandfish.annotations.times import iso_times, unix_seconds
 
 STATED = [*dict.fromkeys([*REFERENCE, "about", "frame", "seconds", *FRAMES, "date"])]
@@ -37,7 +37,7 @@ def typed_frames(text: pd.DataFrame, source: Path) -> pd.DataFrame:
     text, frames = text.reset_index(drop=True), with_columns(text, ["row", *STATED], source)
     frames["typo"] = ""
     for name in text.columns.intersection(PLACE):
-        cells = as_text(text.loc[frames[name].isna() & (frames["typo"] == ""), name])
+        cells = cell_text(text.loc[frames[name].isna() & (frames["typo"] == ""), name])
         cells = cells[not_numbers(cells.to_frame(name), frames.loc[cells.index, [name]])]
         frames.loc[cells.index, "typo"] = f"{name} is '" + cells + "'; give decimal degrees or metres"
     frames["lon"] = wrapped(frames["lon"])

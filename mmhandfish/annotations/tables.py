@@ -67,19 +67,19 @@ class Table:
     def read(self, aliases: Aliases, repetitive: Collection[str] = ()) -> pd.DataFrame:
         """The wanted columns as trimmed text, with `row`, and `problem` for rows that do not fit the header.
 
-        The `repetitive` columns hold each distinct value once, and are not text until `as_text` has been applied.
+        The `repetitive` columns hold each distinct value once, and are not text until `cell_text` has been applied.
         """
         columns = find_columns(self.headings, aliases)
         packed = {str(position) for name, position in columns.items() if name in repetitive}
         cells = self._cells({str(p): PACKED if str(p) in packed else pa.large_string() for p in columns.values()})
         table = pd.DataFrame({name: cells[str(position)] for name, position in columns.items()}, copy=False)
-        table = table.assign(**{name: as_text(table[name]) for name in columns if name not in repetitive})
+        table = table.assign(**{name: cell_text(table[name]) for name in columns if name not in repetitive})
 
         def rows_of(values: Mapping[str, str]) -> pd.Index:
             first, *others = sorted(values, key=lambda name: name in repetitive)
-            rows = table.index[(as_text(table[first]) if first in repetitive else table[first]) == values[first]]
+            rows = table.index[(cell_text(table[first]) if first in repetitive else table[first]) == values[first]]
             for name in others:
-                rows = rows[as_text(table[name][rows]) == values[name]] if len(rows) else rows
+                rows = rows[cell_text(table[name][rows]) == values[name]] if len(rows) else rows
             return rows
 
         unwanted = rows_of(dict.fromkeys(columns, "")).union(rows_of({n: self.header[p] for n, p in columns.items()}))
@@ -128,7 +128,7 @@ class Table:
         return cells.to_pandas(types_mapper={PACKED: pd.ArrowDtype(PACKED)}.get).set_axis(numbers)
 
 
-def as_text(column: pd.Series) -> pd.Series:
+def cell_text(column: pd.Series) -> pd.Series:
     """Any column as trimmed text, "" where missing, and without the apostrophes of `without_formulas`."""
     if isinstance(column.dtype, pd.ArrowDtype):
         column = pd.Series(pd.array(pa.array(column).cast(pa.large_string()), dtype="str"), column.index)

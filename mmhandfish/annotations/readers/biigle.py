@@ -10,7 +10,7 @@ from mmhandfish.annotations.readers.layout import FRAME, Layout, aliases, json_c
 from mmhandfish.annotations.readers.reading import Reading
 from mmhandfish.annotations.readers.shapes import shape_columns
 from mmhandfish.annotations.readers.tracks import Track, track_rows
-from mmhandfish.annotations.tables import as_text
+from mmhandfish.annotations.tables import cell_text
 
 CSV_COLUMNS = FRAME | aliases(
     image="filename videofilename",
@@ -29,7 +29,7 @@ FULL_COLUMNS = aliases(
 
 
 def _csv(rows: pd.DataFrame, source: Path) -> Reading:
-    rows = rows.assign(image=as_text(rows["image"]))
+    rows = rows.assign(image=cell_text(rows["image"]))
     if "image_id" in rows and "file" in rows:  # Two volumes of a project may each have an IMG_0001.jpg.
         namesakes = rows.groupby("image")["image_id"].transform("nunique") > 1
         volumes = rows.groupby("image_id")["file"].transform("first").str.replace(r"^\d+[-_]", "", regex=True)
@@ -42,7 +42,7 @@ def _csv(rows: pd.DataFrame, source: Path) -> Reading:
         return Reading("biigle", _with_shapes(rows, list(map(json_cell, rows["points"]))), sampled=None)
 
     columns = rows.drop(columns=["shape", "points", "key_frames"]).to_dict("records")
-    times = map(json_cell, as_text(rows["key_frames"]))
+    times = map(json_cell, cell_text(rows["key_frames"]))
     table, followed = track_rows(list(map(Track, columns, rows["shape"], map(json_cell, rows["points"]), times)))
     return Reading("biigle", table, finished=followed, tracked=True)
 
@@ -72,7 +72,7 @@ def _with_shapes(rows: pd.DataFrame, coordinates: list[Any]) -> pd.DataFrame:
 
 def _full(rows: pd.DataFrame, source: Path) -> Reading:
     """An annotation has a line for each vertex, and its labels' paths in one cell."""
-    starts = as_text(rows["image"]) != ""
+    starts = cell_text(rows["image"]) != ""
     vertices = np.split(rows[["x", "y"]].to_numpy(), np.flatnonzero(starts))[1:]
     rows = _with_shapes(rows[starts].drop(columns=["x", "y"]), [values[~np.isnan(values)] for values in vertices])
     rows = rows.assign(lineage=[cell.split(" ,") for cell in rows["labels"]]).explode("lineage", ignore_index=True)

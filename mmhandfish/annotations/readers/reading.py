@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import pandas as pd
 
 from mmhandfish.annotations.containers import Part
-from mmhandfish.annotations.tables import as_text
+from mmhandfish.annotations.tables import cell_text
 from mmhandfish.utils.errors import InputError
 
 # The problems of rows that may well be animals, so that their frames are not finished.
@@ -99,7 +99,7 @@ def tell_apart(parts: list[Part], tables: list[list[pd.DataFrame]], shared: bool
     owners: dict[str, Part] = {}
     ambiguous = False
     for part, group in zip(parts, named, strict=True):
-        for image in sorted({image for table in group for image in as_text(table["image"]).unique() if image}):
+        for image in sorted({image for table in group for image in cell_text(table["image"]).unique() if image}):
             other = owners.setdefault(image, part)
             ambiguous |= other.name.parent != part.name.parent
             if other is not part and other.name.parent == part.name.parent and not shared:
@@ -108,7 +108,7 @@ def tell_apart(parts: list[Part], tables: list[list[pd.DataFrame]], shared: bool
     if ambiguous:
         for part, group in zip(parts, named, strict=True):
             for table in group:
-                names = as_text(table["image"])
+                names = cell_text(table["image"])
                 table["image"] = names.mask(names != "", f"{part.name.parent}/" + names)
 
 

@@ -12,7 +12,7 @@ from mmhandfish.annotations.containers import Part
 from mmhandfish.annotations.geometry import with_holes
 from mmhandfish.annotations.readers.reading import Reading, whole_file_reader
 from mmhandfish.annotations.readers.shapes import key_points, rotated_box
-from mmhandfish.annotations.tables import as_text
+from mmhandfish.annotations.tables import cell_text
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.images import SUFFIXES
 
@@ -38,7 +38,7 @@ def _read(part: Part) -> Reading:
     stated = re.search(r'(?i)\bfps: *"?(\d+[.,]?\d*)', comments)
     rate = _number(stated[1]) if stated else 0
     rows = pd.DataFrame([{"row": row, **_detection(cells, rate)} for row, cells in filled if cells[0][:1] != "#"])
-    rows = rows.assign(label=as_text(rows["label"])) if "label" in rows else rows
+    rows = rows.assign(label=cell_text(rows["label"])) if "label" in rows else rows
     # An id that returns in other frames is a track's. Some programs give every detection the same.
     places = rows.filter(["point_id", "image", "frame", "seconds"]).dropna(axis=1, how="all")
     tracked = "point_id" in places and not places["point_id"].is_unique and not places.duplicated().any()
