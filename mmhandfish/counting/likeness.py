@@ -6,7 +6,7 @@ import numpy as np
 
 LANDMARKS = 160  # detections whose likeness to each other one stands for all likenesses
 TYPICAL = 4000  # of the best detections set the scale of looks, and give the landmarks
-LOOK, SHAPE, CLASS = 1.2, 0.6, 0.7  # lengths of the three parts of a description
+SHAPE, CLASS = 0.6, 0.7  # weights of a box's log sides and of its class, beside a look of length 1
 STRETCH = 6  # frames over which what is near fades by a factor of e
 NEIGHBOURS = 256
 ANY_NEIGHBOUR = 0.15  # the likeness of any two boxes in frames that follow each other
@@ -36,7 +36,7 @@ class Likeness:
         self.looks = np.zeros((len(frame), 0), np.float32) if looks is None else _standardised(looks, best)
         shapes = np.log((boxes[:, 2:] - boxes[:, :2]).clip(1))
         classes = labels[:, None] == np.unique(labels)
-        self.descriptions = np.hstack([LOOK * self.looks, SHAPE * shapes, CLASS * classes], dtype=np.float32)
+        self.descriptions = np.hstack([self.looks, SHAPE * shapes, CLASS * classes], dtype=np.float32)
 
         # Nyström's method, with most landmarks among the highest scores.
         landmarks = best[np.unique((np.linspace(0, 1, LANDMARKS, endpoint=False) ** 1.5 * len(best)).astype(int))]

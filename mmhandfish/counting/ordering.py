@@ -14,10 +14,10 @@ from scipy.special import expit, logit
 from mmhandfish.counting.likeness import Likeness, Neighbours
 
 POOL = 200_000  # of the best detections can move; the others keep the order of their scores
-SLOPE = 1.5  # of the log odds against the score's, before any verdict
+SLOPE = 2.0  # of the log odds against the score's, before any verdict
 # Prior variances, in log odds: of their level, of that slope, of each term, and of each term's weight.
-LEVEL, TILT, LOOK, LOCALITY, WEIGHT = 1.0, 0.1, 4.0, 3.0, 0.25
-REPEAT = 3.0  # what a box loses by lying on one that is judged
+LEVEL, TILT, LOOK, LOCALITY, WEIGHT = 9.0, 0.1, 3.0, 3.0, 0.25
+REPEAT = 6.0  # what a box loses by lying on one that is judged
 STEPS = 6  # of Newton's method
 
 

@@ -2,7 +2,7 @@
 
     python tools/benchmarks/counting.py [TRUTH SCAN]...
 
-The arguments and the reviewer are those of ordering.py; three generated surveys are always added. Each review judges
+The arguments and the reviewer are those of ordering.py; without any, three surveys are generated. Each review judges
 240 boxes and then searches 60 drawn frames. One that may stop looks at the count after every 20 frames, up to 160,
 and stops once the interval is narrower than a limit: the table has the worst of 20 limits, on its width and on its
 width over the estimate. Every annotated box counts as one animal.
@@ -86,7 +86,7 @@ def row(name: str, survey: Survey) -> list[object]:
 
 
 def main() -> None:
-    tasks = dict(surveys(sys.argv[1:])) | {
+    tasks = dict(surveys(sys.argv[1:])) or {
         "generated: 7 in 11,000 frames": generated(11_000, 7, 1, 0.7),
         "generated: clumps of 4, half unboxed": generated(2000, 100, 4, 0.5),
         "generated: 90% unboxed": generated(2000, 300, 1, 0.1),
