@@ -109,9 +109,17 @@ class Count:
             return []
         lines = [f"To halve the interval, search about {self.work.halve:,} more frames."]
         for step in self.work.recalls:
-            likely = f"search about {step.frames:,} more frames" if step.frames else "probably done"
-            sure = f"; about {step.frames_to_be_sure:,} to be sure of it" if step.frames_to_be_sure else ""
-            lines.append(f"To find {100 * step.recall:g}%: {likely}{sure}.")
+            goal = f"To find {100 * step.recall:g}%"
+            if step.frames:
+                lines.append(
+                    f"{goal}, search about {step.frames:,} more; to be sure of it, {step.frames_to_be_sure:,}."
+                )
+            elif step.frames_to_be_sure:
+                lines.append(
+                    f"{goal} for sure, search about {step.frames_to_be_sure:,} more. You may be there already."
+                )
+            else:
+                lines.append(f"{goal}, no more work is needed.")
         return lines
 
     def cells(self) -> tuple[list[str], list[list[Any]]]:
@@ -123,7 +131,8 @@ class Count:
             **{name.title(): [row[name] for row in table] for name in ("frames", "searched", "found", "unsure")},
             "Estimate": [None if row["estimate"] is None else round(row["estimate"]) for row in table],
             "95% interval": [_span(row["low"], row["high"]) for row in table],
-            "Share found": [None if row["share_found"] is None else f"{row['share_found']:.0%}" for row in table],
+            "Share found": [_percent(row["share_found"]) for row in table],
+            "At least": [_percent(row["share_found_low"]) for row in table],
         }
         if len(set(columns["Dive"])) == 1:
             del columns["Dive"]
@@ -142,6 +151,10 @@ class Count:
 def _figure(value: float) -> str:
     """An integer in full, and anything else to three significant digits."""
     return f"{value:,}" if isinstance(value, int) else np.format_float_positional(value, 3, fractional=False, trim="-")
+
+
+def _percent(share: float | None) -> str | None:
+    return None if share is None else f"{share:.0%}"
 
 
 def _span(low: float | None, high: float | None) -> str | None:

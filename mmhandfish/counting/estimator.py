@@ -40,13 +40,13 @@ def count_animals(
     dives = frame_groups(tally.frames, by or "dive")
     areas, notes = frame_areas(tally.frames, dives, footprint, field_of_view)
     estimator = Estimator(tally)
-    parts = [estimator.survey, *estimator.parts(dives)] if by or len(set(dives)) > 1 else [estimator.survey]
+    scopes = [estimator.survey, *estimator.scopes(dives)] if by or len(set(dives)) > 1 else [estimator.survey]
     labels = [None, *tally.classes] if len(tally.classes) > 1 else tally.classes
-    rows = [estimator.row(label, part, areas) for label in labels for part in parts]
+    rows = [estimator.row(label, scope, areas) for label in labels for scope in scopes]
     return Count(rows, estimator.work(recalls), [*estimator.notes, *notes])
 
 
-class Part(NamedTuple):
+class Scope(NamedTuple):
     """A dive, or the whole survey: the numbers of its frames, and of the estimator's entries in them."""
 
     dive: str | None
@@ -74,26 +74,26 @@ class Estimator:
         confirmed = np.full(len(self.frame), len(draws))
         confirmed[self.sure] = np.searchsorted(self.steps, animals["after_draws"].to_numpy(int))
         self.known_from = np.minimum(confirmed, self.draw[self.frame] + 1)  # the first draw that it preceded
-        self.survey = Part(None, np.arange(len(names)), np.arange(len(self.frame)))
+        self.survey = Scope(None, np.arange(len(names)), np.arange(len(self.frame)))
         self.clumps = {label: self._clumps(label) for label in (None, *tally.classes)}
 
-    def parts(self, dives: np.ndarray) -> list[Part]:
-        """The part of each of the names in `dives`, which has one for each frame."""
+    def scopes(self, dives: np.ndarray) -> list[Scope]:
+        """The scope of each of the names in `dives`, which has one for each frame."""
         frames, entries = (pd.Series(names).groupby(names).indices for names in (dives, dives[self.frame]))
-        return [Part(dive, numbers, entries.get(dive, np.empty(0, int))) for dive, numbers in frames.items()]
+        return [Scope(dive, numbers, entries.get(dive, np.empty(0, int))) for dive, numbers in frames.items()]
 
-    def row(self, label: str | None, part: Part, areas: np.ndarray) -> Row:
+    def row(self, label: str | None, scope: Scope, areas: np.ndarray) -> Row:
         """The count of one class, or of all. `areas` has each frame's square metres, or NaN."""
-        area = float(areas[part.frames].sum())
+        area = float(areas[scope.frames].sum())
         return Row(
             label=label,
-            dive=part.dive,
-            frames=len(part.frames),
-            searched=int(self.searched[part.frames].sum()),
-            sampled=int((self.draw[part.frames] < len(self.steps)).sum()),
-            unsure=int((~self.sure[self._of_class(label, part)]).sum()),
-            animals=self._total(label, part, self.individual)[0],
-            appearances=self._total(label, part, self.survey.entries)[0],
+            dive=scope.dive,
+            frames=len(scope.frames),
+            searched=int(self.searched[scope.frames].sum()),
+            sampled=int((self.draw[scope.frames] < len(self.steps)).sum()),
+            unsure=int((~self.sure[self._of_class(label, scope)]).sum()),
+            animals=self._total(label, scope, self.individual)[0],
+            appearances=self._total(label, scope, self.survey.entries)[0],
             area=area if area > 0 else None,
         )
 
@@ -108,17 +108,17 @@ class Estimator:
             return None
         return work_left(self.sample, finds, total, int((~self.searched).sum()), recalls)
 
-    def _of_class(self, label: str | None, part: Part) -> np.ndarray:
-        return part.entries if label is None else part.entries[self.label[part.entries] == label]
+    def _of_class(self, label: str | None, scope: Scope) -> np.ndarray:
+        return scope.entries if label is None else scope.entries[self.label[scope.entries] == label]
 
     def _clumps(self, label: str | None) -> np.ndarray:
         entries = self._of_class(label, self.survey)
         _, clumps = np.unique(self.frame[entries[self.sure[entries]]], return_counts=True)
         return clumps if len(clumps) else np.ones(1)
 
-    def _total(self, label: str | None, part: Part, identities: np.ndarray) -> tuple[Total, Finds | None]:
-        """The number of distinct `identities` among a class's entries in a part, and the finds that it rests on."""
-        entries, frames, clumps = self._of_class(label, part), part.frames, self.clumps[label]
+    def _total(self, label: str | None, scope: Scope, identities: np.ndarray) -> tuple[Total, Finds | None]:
+        """The number of distinct `identities` among a class's entries in a scope, and the finds that it rests on."""
+        entries, frames, clumps = self._of_class(label, scope), scope.frames, self.clumps[label]
         # An unsure box in a frame that nobody searched is one of the unknowns that the sample stands for.
         entries = entries[self.sure[entries] | self.searched[self.frame[entries]]]
         _, who, views = np.unique(identities[entries], return_inverse=True, return_counts=True)

@@ -17,7 +17,7 @@ POOL = 200_000  # of the best detections can move; the others keep the order of 
 SLOPE = 2.0  # of the log odds against the score's, before any verdict
 # Prior variances, in log odds: of their level, of that slope, of each term, and of each term's weight.
 LEVEL, TILT, LOOK, LOCALITY, WEIGHT = 9.0, 0.1, 3.0, 3.0, 0.25
-REPEAT = 6.0  # what a box loses by lying on one that is judged
+ON_CONFIRMED, ON_REJECTED = 6.0, 2.4  # the log odds that a box loses by lying on one with that verdict
 STEPS = 6  # of Newton's method
 
 
@@ -78,7 +78,7 @@ class Ordering:
         features = np.hstack([self.basis[judged], np.sqrt(WEIGHT) * terms[judged]])
         changes, _ = _fit(features, right, odds[judged] + terms[judged].sum(axis=1))
         odds += self.basis @ changes[:2] + terms @ (1 + np.sqrt(WEIGHT) * changes[2:]).clip(0)
-        odds[self.pool] -= REPEAT * self._repeats(neighbours, right)
+        odds[self.pool] -= self._repeats(neighbours, right)
         return odds
 
     def _locality(self, neighbours: list[Neighbours], right: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -92,10 +92,13 @@ class Ordering:
         return surprise / (information + 1 / LOCALITY)
 
     def _repeats(self, neighbours: list[Neighbours], right: np.ndarray) -> np.ndarray:
-        """For each of the pool, from 0 to 1, how far it shows what a judged box shows."""
-        shares = [n.cover > 0.5 if is_right else n.iou for n, is_right in zip(neighbours, right, strict=True)]
+        """For each of the pool, the log odds that it loses by showing what a judged box shows."""
+        losses = [
+            ON_CONFIRMED * (n.cover > 0.5) if is_right else ON_REJECTED * n.iou
+            for n, is_right in zip(neighbours, right, strict=True)
+        ]
         repeats = np.zeros(len(self.pool))
-        np.maximum.at(repeats, np.concatenate([n.overlapping for n in neighbours]), np.concatenate(shares, dtype=float))
+        np.maximum.at(repeats, np.concatenate([n.overlapping for n in neighbours]), np.concatenate(losses))
         return repeats
 
 

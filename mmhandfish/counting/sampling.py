@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 EVEN_SHARE = 0.5  # of each draw's chance, spread evenly so that animals without a box are counted too
-COMPANY, STRETCH = 0.5, 2  # animals expected near each one found, and within about how many frames of it
+COMPANY, STRETCH = 0.25, 2  # animals expected near each one found, and within about how many frames of it
 
 
 class Draw(NamedTuple):
