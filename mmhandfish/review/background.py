@@ -18,7 +18,7 @@ from mmhandfish.review.scans import ScanReview
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import write_json
 
-WORKER = [sys.executable, "-m", "mmhandfish.review.worker"]
+WORKER = [sys.executable, "-W", "ignore", "-m", "mmhandfish.review.worker"]
 FEWEST_ANIMALS = 3
 MOST_FRAMES = 500  # that one Find more searches, so that it takes minutes in a folder of any size
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from mmhandfish.review.decisions import Decisions, Entry, Moved, Subject
 from mmhandfish.review.frames import Frames
-from mmhandfish.review.marks import Mark, Original, Place, Polygons, Verdict, checked_outline, checked_place
+from mmhandfish.review.marks import Mark, Original, Place, Polygons, Verdict, checked_outline, checked_place, repeated
 from mmhandfish.review.queue import Queue
 from mmhandfish.utils.errors import InputError
 
@@ -150,12 +150,16 @@ class Review(ABC):
             finally:
                 self._held = nested
 
-    # Reading. These three do not look for new decisions, so that they are quick to call for many frames.
+    # Reading. The first four do not look for new decisions, so that they are quick to call for many frames.
 
     def marked(self, image: str) -> list[Mark]:
         """A frame's marks, without the detections that have no verdict."""
         marks = {**self._given_marks(image), **self._decided.get(image, {})}
         return [mark for mark in marks.values() if mark.verdict != "deleted"]
+
+    def repeats(self, image: str) -> set[str]:
+        """The items of a frame's confirmed marks that do not count, since another is on their animal."""
+        return repeated(self.marked(image))
 
     def is_finished(self, image: str) -> bool:
         entry = self._facts[FINISHED].get(image)

@@ -18,9 +18,9 @@ from mmhandfish.results.scan import DETECTIONS
 from mmhandfish.review import coco_records, migration
 from mmhandfish.review.coco_records import ROW, Record, mark_of
 from mmhandfish.review.decisions import NOBODY, Decisions, Entry, Subject
-from mmhandfish.review.editing import CLASS, FINISHED, Review
+from mmhandfish.review.editing import CLASS, FINISHED, PYTHON, Review
 from mmhandfish.review.frames import Frames
-from mmhandfish.review.marks import Mark, Original
+from mmhandfish.review.marks import Mark, Original, checked_place, repeated, same_animal
 from mmhandfish.review.pending import writing
 from mmhandfish.review.queue import Queue
 from mmhandfish.utils.errors import InputError
@@ -53,9 +53,10 @@ class FileReview(Review):
         self.suggestions = self.find_more_folder / "scan" / DETECTIONS
         self._suggested: tuple[int, int] | None = None
         self.frames = Frames(Path(images) if images else None, pd.DataFrame(index=pd.Index(names, object)))
-        self._old_subjects: dict[str, Subject] = {}
+        self._old_items: dict[str, str] = {}  # by their keys in version 1
         self._stamp: tuple[int, ...] = ()
-        super().__init__(Decisions(log_path(self.path), migration.file_upgrade(self._old_subjects)), reviewer)
+        upgrade = migration.file_upgrade(self._old_items, lambda: self.frames)
+        super().__init__(Decisions(log_path(self.path), upgrade), reviewer)
         self.sync()
 
     def outdated(self) -> bool:
@@ -84,6 +85,21 @@ class FileReview(Review):
     def _judged_with(self, mark: Mark) -> list[Mark]:
         """Only a box that a person has seen becomes an annotation, and not the rest of its track."""
         return [self.latest(mark)]
+
+    def repeats(self, image: str) -> set[str]:
+        """The file's own annotations all count."""
+        return repeated(mark for mark in self.marked(image) if not mark.item.startswith(ROW))
+
+    def add(self, image: str, label: str, place: Sequence[float], *, tab: str = PYTHON) -> Mark:
+        """As for any review. A box on one of the file's own annotations corrects that instead."""
+        with self.current():
+            self._check_class(label)
+            new = Mark(image, label, checked_place(place, *self.frames.size(image)))
+            own = (mark for mark in self.marked(image) if mark.item.startswith(ROW) and mark.box and new.box)
+            if old := next((mark for mark in own if same_animal(mark, new)), None):
+                corrected = replace(old, label=label, place=new.place, outline=[], prompt=None, verdict="yes")
+                return self._record([corrected], tab)[0]
+            return super().add(image, label, place, tab=tab)
 
     def finished(self) -> list[str]:
         with self.current():
@@ -181,8 +197,7 @@ class FileReview(Review):
             item = record.get("added") and record.get("review", {}).get("item")
             if not item or item in self._items[image]:
                 item = coco_records.row_item(point, seen[image, point])
-            if record.get("reviewed"):
-                self._old_subjects[f"{old_key}{seen[old_key]}"] = self._subject(image, item)
+            self._old_items[f"{old_key}{seen[old_key]}"] = item
             self._records[image, item] = record
             self._items[image].add(item)
             written.append(mark_of(record, image, label, item))
@@ -246,9 +261,9 @@ class FileReview(Review):
         return not entry.value if entry else CLASS + label in self._undone
 
     def _update_frame(self, image: str) -> bool:
-        decided, changed = self._decided.get(image, {}), False
+        decided, repeats, changed = self._decided.get(image, {}), self.repeats(image), False
         for item in sorted({*self._items[image], *decided}):
-            changed |= self._update_record(image, item, decided.get(item))
+            changed |= self._update_record(image, item, None if item in repeats else decided.get(item))
         finished = self.is_finished(image) and all(mark.verdict != "unsure" for mark in decided.values())
         if image in self._facts[FINISHED] and finished != self._given_finished(image):
             self._entry(image)["finished"], changed = finished, True

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import shapely
 
 from mmhandfish.labelling.outlines import box_ious
 from mmhandfish.utils.errors import InputError
@@ -110,7 +111,8 @@ def same_animal(one: Mark, other: Mark) -> bool:
     """Whether two marks of one frame are on one animal.
 
     Boxes that mostly overlap are, whatever their classes. A mark made by hand may also correct a detection that fits
-    badly: it is of that class and on its middle, or fills a good part of it.
+    badly: it is of that class and on its middle, or fills a good part of it. Where both have an outline, those decide,
+    since the boxes of two thin animals that cross are much the same.
     """
     if not one.box and not other.box:
         return bool(np.hypot(*np.subtract(one.place, other.place)) <= SAME_POINT)
@@ -118,12 +120,20 @@ def same_animal(one: Mark, other: Mark) -> bool:
         dot, boxed = (other, one) if one.box else (one, other)
         return _holds(boxed.place, dot.place, 1 if one.label == other.label else 0.5)
     iou = float(box_ious(np.array(one.place), np.array(other.place)))
+    if iou > 0 and one.outline and other.outline:
+        first, second = _region(one.outline), _region(other.outline)
+        shared = first.intersection(second).area
+        return bool(shared > SAME_BOX * (min if one.label == other.label else max)(first.area, second.area))
     if iou > SAME_BOX or one.label != other.label or one.by_hand == other.by_hand:
         return iou > SAME_BOX
     smaller, larger = sorted(np.ptp(np.reshape(mark.place, (2, 2)), axis=0).prod() for mark in (one, other))
     shared = iou * (smaller + larger) / (1 + iou)
     centred = _holds(one.place, other.point) and _holds(other.place, one.point)
     return bool(centred or (shared > 0.9 * smaller and smaller > 0.2 * larger))
+
+
+def _region(outline: Polygons) -> shapely.Geometry:
+    return shapely.union_all([shapely.Polygon(np.reshape(polygon, (-1, 2))).buffer(0) for polygon in outline])
 
 
 def _holds(box: Place, point: Sequence[float], share: float = 1) -> bool:
@@ -148,6 +158,12 @@ def distinct(marks: Iterable[Mark]) -> list[Mark]:
         else:
             groups.append([mark])
     return [_merged(group) if len(group) > 1 else group[0] for group in groups]
+
+
+def repeated(marks: Iterable[Mark]) -> set[str]:
+    """The items of those confirmed marks of a frame that `distinct` leaves out."""
+    confirmed = [mark for mark in marks if mark.verdict == "yes"]
+    return {mark.item for mark in confirmed} - {mark.item for mark in distinct(confirmed)}
 
 
 def _merged(group: Sequence[Mark]) -> Mark:

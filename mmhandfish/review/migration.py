@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -59,17 +59,18 @@ def _size(frames: Frames, image: str) -> str | None:
         return None
 
 
-def file_upgrade(subjects: Mapping[str, Subject]) -> Upgrade:
+def file_upgrade(items: Mapping[str, str], frames: Callable[[], Frames]) -> Upgrade:
     """What turns the entries of a conversion's log, in order, into version 2.
 
-    `subjects` has the file's annotations by `file_key`. An entry was a whole annotation. One that was not reviewed
+    `items` has the file's annotations by `file_key`. An entry was a whole annotation. One that was not reviewed
     preceded the first decision, and is kept whole as `unreviewed`.
     """
     unreviewed: dict[str, coco_records.Record] = {}
 
     def upgrade(key: str, record: Any, time: str) -> tuple[Subject, Any]:
         (image, label, x, y), end = json.JSONDecoder().raw_decode(key)
-        subject = subjects.get(key) or Subject(image, "", coco_records.row_item((x, y), int(key[end:])))
+        content = frames().content(image) if image in frames().numbers else ""
+        subject = Subject(image, content, items.get(key) or coco_records.row_item((x, y), int(key[end:])))
         if not record.get("reviewed"):
             unreviewed[key] = record
             return subject, {"verdict": None, "unreviewed": record}

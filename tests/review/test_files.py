@@ -200,3 +200,16 @@ def test_any_annotation_file_can_be_gone_on_with_and_none_is_lost(conversion, tm
             open_folder(images, path, source=source)
         assert path.read_bytes() == before
     assert not open_folder(images, out, overwrite=True).decided() and (tmp_path / "clicks.review.1.sqlite").exists()
+
+
+def test_an_animal_that_is_marked_again_is_in_the_file_once(conversion):
+    review = FileReview(conversion)
+    for box in ((42, 50, 84, 90), (150, 100, 190, 140), (152, 100, 190, 142)):
+        review.add("1.png", "handfish", box)
+
+    def boxes():
+        return [record["bbox"] for record in read_json(conversion)["annotations"] if record["image_id"] == 1]
+
+    assert boxes() == [[42, 50, 42, 40], [152, 100, 38, 42]]
+    FileReview(conversion).undo()
+    assert boxes() == [[42, 50, 42, 40], [150, 100, 40, 40]]

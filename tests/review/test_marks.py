@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from mmhandfish.review.marks import Mark, distinct
@@ -34,3 +36,9 @@ def added(place, label="fish", version=2):
 )
 def test_each_animal_counts_once(marks, animals):
     assert [(mark.label, mark.place) for mark in distinct(marks)] == animals
+
+
+def test_outlines_tell_two_thin_animals_that_cross():
+    falling, rising = [100, 100, 110, 100, 200, 200, 190, 200], [100, 200, 110, 200, 200, 100, 190, 100]
+    one, other, again = (replace(added(BOX), outline=[outline]) for outline in (falling, rising, falling))
+    assert [mark.outline for mark in distinct([one, other, again])] == [[falling], [rising]]

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
 from mmhandfish.review.api.session import Session
-from mmhandfish.review.marks import Mark, distinct
+from mmhandfish.review.marks import Mark
 from mmhandfish.review.scans import ScanReview
 
 NEIGHBOURS = 3  # frames shown on each side of one
@@ -78,11 +78,11 @@ def add_routes(routes: APIRouter, session: Session) -> None:
         with review.current():
             name, near = review.frames.name(number), review.names[max(0, number - NEIGHBOURS) : number + NEIGHBOURS + 1]
             marks = review.in_frame(name)
-            confirmed = [mark for mark in marks if mark.verdict == "yes"] if isinstance(review, ScanReview) else []
-            repeats = {mark.key for mark in confirmed} - {mark.key for mark in distinct(confirmed)}
+            repeated = review.repeats(name)
+            repeats = [mark.key for mark in marks if mark.item in repeated]
             settled = [mark.key for mark in marks if review.queue and review.queue.is_settled(mark)]
             framed = {"frame": session.frame(name), "near": list(map(session.frame, near))}
-            return session.answer(marks, **framed, repeats=list(repeats), settled=settled)
+            return session.answer(marks, **framed, repeats=repeats, settled=settled)
 
     @routes.get("/picture/{number}")
     def picture(

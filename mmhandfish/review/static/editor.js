@@ -63,7 +63,7 @@ async function add(frame, at) {
   if (!label) return;
   const [mark] = (await save("add", { frame: frame.number, label, place: at })).marks;
   if (state.open?.frame.number === frame.number) {
-    state.open.keys.push(mark.key);
+    state.open.keys = [...new Set([...state.open.keys, mark.key])];
     place.chosen = mark.key;
   }
   complete(mark);
