@@ -1,6 +1,5 @@
 """Training, scanning and describing for a page, in a process of their own so that no decision waits for them."""
 
-import json
 import random
 import shutil
 import subprocess
@@ -42,12 +41,12 @@ class Background:
         if review.outdated():
             review.reload()
         if isinstance(review, ScanReview) and review.scan.looks is None and len(review.queue):
-            self._start("describe", {"scan": review.path}, review.queue.look_again)
+            self._start("describe", review.path, review.queue.look_again)
 
     def can_train(self) -> bool:
         if isinstance(self.review, ScanReview):
             run = self.review.scan.info.get("run")
-            return bool(run) and Path(run).is_dir()
+            return run is not None and Path(run).is_dir()
         return isinstance(self.review, FileReview) and self.review.whole_folder
 
     def train(self) -> None:
@@ -62,7 +61,7 @@ class Background:
             elif not self.review.counts()["yes"]:
                 raise InputError("confirm some animals first")
             else:
-                self._start("train_again", {"scan": self.review.path.parent})
+                self._start("train_again", self.review.path.parent)
 
     def _find_more(self, review: FileReview) -> None:
         folder = review.find_more_folder
@@ -79,13 +78,12 @@ class Background:
             )
         chosen = random.sample(unfinished, min(len(unfinished), MOST_FRAMES))
         write_json(folder / "frames.json", sorted(chosen, key=review.frames.number))
-        self._start("find_more", {"folder": folder})
+        self._start("find_more", folder)
 
-    def _start(self, name: str, paths: dict[str, Path], then: Callable[[], None] = lambda: None) -> None:
-        arguments = json.dumps(paths | {"images": self.review.images}, default=str)
+    def _start(self, name: str, path: Path, then: Callable[[], None] = lambda: None) -> None:
         self._task = {"name": name, "state": "running", "line": "Starting"}
         self._process = subprocess.Popen(
-            [*WORKER, name, arguments, self.device or ""],
+            [*WORKER, name, path, str(self.review.images), self.device or ""],
             stdin=subprocess.PIPE,  # the worker ends when this closes, even if the server is killed
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

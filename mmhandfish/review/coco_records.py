@@ -82,7 +82,7 @@ def mark_of(record: Record, image: str, label: str, item: str) -> Mark:
         item=item,
         outline=[] if not isinstance(outline, list) else [outline] if outline and np.isscalar(outline[0]) else outline,
         prompt=review.get("prompt"),
-        quality=float(review.get("quality", record.get("quality", 1))),
+        quality=float({"quality": 1, **record, **review}["quality"]),
         reviewer=review.get("by", ""),
         decided=review.get("time", ""),
     )
@@ -110,9 +110,10 @@ def _reviewed(mark: Mark, **more: Any) -> Record:
 def reviewed(record: Record, given: Mark, mark: Mark) -> Record:
     """An unreviewed annotation, which is the mark `given`, under the decision `mark`."""
     reshaped = (mark.place, mark.outline) != (given.place, given.outline)
-    original = {"label": given.label} | _only(record, (*MODELS, *SHAPE) if reshaped else MODELS)
+    replaced = (*MODELS, *SHAPE, "box_from_point") if reshaped else MODELS
+    original = {"label": given.label} | _only(record, replaced)
     shape, point = _shape_of(mark) if reshaped else _only(record, SHAPE), record.get("point") or point_of(record)
-    kept = _without(record, (*SHAPE, *MODELS)) | {"point": list(point)}
+    kept = _without(record, (*SHAPE, *replaced)) | {"point": list(point)}
     if mark.verdict == "yes":
         return kept | shape | _reviewed(mark, quality=given.quality, original=original)
     # The entry stays, so that a new conversion leaves the point alone. Readers skip a box of negative size.

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mmhandfish.review.decisions import Decisions, Entry, Moved, Subject
-from mmhandfish.review.frames import Frames
+from mmhandfish.review.frames import FrameIndex
 from mmhandfish.review.marks import Mark, Original, Place, Polygons, Verdict, checked_outline, checked_place, repeated
 from mmhandfish.review.queue import Queue
 from mmhandfish.utils.errors import InputError
@@ -38,7 +38,7 @@ class Review(ABC):
     """
 
     path: Path
-    frames: Frames
+    frames: FrameIndex
     queue: Queue | None = None
 
     def __init__(self, decisions: Decisions, reviewer: str | None) -> None:

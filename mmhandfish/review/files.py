@@ -13,15 +13,15 @@ from typing import Any
 import pandas as pd
 
 from mmhandfish.annotations.coco import COCO_VERSION
+from mmhandfish.labelling.reviewed import writing
 from mmhandfish.results.reading import load_scan
 from mmhandfish.results.scan import DETECTIONS
 from mmhandfish.review import coco_records, migration
 from mmhandfish.review.coco_records import ROW, Record, mark_of
 from mmhandfish.review.decisions import NOBODY, Decisions, Entry, Subject
 from mmhandfish.review.editing import CLASS, FINISHED, PYTHON, Review
-from mmhandfish.review.frames import Frames
+from mmhandfish.review.frames import FrameIndex
 from mmhandfish.review.marks import Mark, Original, checked_place, repeated, same_animal
-from mmhandfish.review.pending import writing
 from mmhandfish.review.queue import Queue
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import read_json, stamp, write_json
@@ -52,7 +52,7 @@ class FileReview(Review):
         self.find_more_folder = self.path.with_suffix(".find-more")
         self.suggestions = self.find_more_folder / "scan" / DETECTIONS
         self._suggested: tuple[int, int] | None = None
-        self.frames = Frames(Path(images) if images else None, pd.DataFrame(index=pd.Index(names, object)))
+        self.frames = FrameIndex(Path(images) if images else None, pd.DataFrame(index=pd.Index(names, object)))
         self._old_items: dict[str, str] = {}  # by their keys in version 1
         self._stamp: tuple[int, ...] = ()
         upgrade = migration.file_upgrade(self._old_items, lambda: self.frames)
@@ -181,7 +181,7 @@ class FileReview(Review):
             raise ValueError("it lists an image or a class twice; go on from it with `annotate --from`")
         listed = pd.DataFrame(coco["images"], pd.Index(self._entries, object), ["width", "height", "content"])
         offered = pd.Index(dict.fromkeys([*self.names, *self._entries]), object)  # a frame keeps its number
-        self.frames = Frames(self.images or self._find_images(), listed.reindex(offered))
+        self.frames = FrameIndex(self.images or self._find_images(), listed.reindex(offered))
 
         self._records: dict[tuple[str, str], Record] = {}
         self._items: dict[str, set[str]] = defaultdict(set)
@@ -308,8 +308,11 @@ class FileReview(Review):
         return self._categories[label]["id"]
 
     def _document(self) -> dict[str, Any]:
-        lists = {"images": self._entries, "annotations": self._records, "categories": self._categories}
-        return self._coco | {name: list(records.values()) for name, records in lists.items()}
+        return self._coco | {
+            "images": list(self._entries.values()),
+            "annotations": list(self._records.values()),
+            "categories": list(self._categories.values()),
+        }
 
 
 def _gist(mark: Mark) -> tuple[Any, ...]:

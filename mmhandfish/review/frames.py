@@ -12,7 +12,7 @@ from mmhandfish.utils.images import content_id, image_size
 Picture = tuple[str, str]  # a name and a content id, as decisions are stored under
 
 
-class Frames:
+class FrameIndex:
     """Frames by name and by number. A decision follows its picture to another name, and never to another picture.
 
     Args:

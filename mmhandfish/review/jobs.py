@@ -34,7 +34,7 @@ def page_app(session: Session, model: str | None = None, squidle_host: str | Non
         from mmhandfish.labelling.converter import DEFAULT_MODEL
 
         own = review.info.get("model") if isinstance(review, FileReview) else None
-        return load_backend(model or str(own or DEFAULT_MODEL))
+        return load_backend(model or str(own or DEFAULT_MODEL), session.background.device)
 
     if isinstance(review, ScanReview):
         review.describes = False

@@ -8,7 +8,7 @@ from typing import Any
 
 from mmhandfish.review import coco_records
 from mmhandfish.review.decisions import Subject, Upgrade
-from mmhandfish.review.frames import Frames
+from mmhandfish.review.frames import FrameIndex
 from mmhandfish.review.marks import Mark, Original, detection_item
 from mmhandfish.review.queue import Queue
 from mmhandfish.utils.errors import InputError
@@ -31,7 +31,7 @@ def scan_upgrade() -> Upgrade:
     return upgrade
 
 
-def recognise_by_size(values: Mapping[Subject, Any], frames: Frames, queue: Queue) -> dict[Subject, Subject]:
+def recognise_by_size(values: Mapping[Subject, Any], frames: FrameIndex, queue: Queue) -> dict[Subject, Subject]:
     """The subjects with a content id, for those whose picture still has its name and its size.
 
     Uncompressed frames all have one size. After a new scan, such a frame must also hold a box that was decided on.
@@ -40,7 +40,7 @@ def recognise_by_size(values: Mapping[Subject, Any], frames: Frames, queue: Queu
     for subject in values:
         if subject.content.startswith(SIZE) and subject.image in frames.numbers:
             pictures[subject.image, subject.content].append(subject)
-    recognised = {}
+    recognised: dict[Subject, Subject] = {}
     for (image, size), subjects in pictures.items():
         if _size(frames, image) != size or not frames.matches(image):
             continue
@@ -52,14 +52,14 @@ def recognise_by_size(values: Mapping[Subject, Any], frames: Frames, queue: Queu
     return recognised
 
 
-def _size(frames: Frames, image: str) -> str | None:
+def _size(frames: FrameIndex, image: str) -> str | None:
     try:
         return f"{SIZE}{locate(frames.path(image))[0].stat().st_size}"
     except (InputError, OSError):
         return None
 
 
-def file_upgrade(items: Mapping[str, str], frames: Callable[[], Frames]) -> Upgrade:
+def file_upgrade(items: Mapping[str, str], frames: Callable[[], FrameIndex]) -> Upgrade:
     """What turns the entries of a conversion's log, in order, into version 2.
 
     `items` has the file's annotations by `file_key`. An entry was a whole annotation. One that was not reviewed

@@ -101,7 +101,7 @@ def _start(out: Path, folder: Path, given: Annotations | None, overwrite: bool) 
     start = {"started_from": given.source.name} if given else {"started_from": "", "exhaustive": False}
     coco["info"] |= start | {"images": str(folder.resolve())} | ({} if given else {"sample_points": False})
     coco["info"].pop("conversion", None)
-    inputs = [given and given.source]
+    inputs = [given.source] if given else []
     with claim(out.parent, [out.name], kind="clicks", inputs=inputs, overwrite=overwrite) as outputs:
         if overwrite and (log := log_path(out)).exists():
             log.rename(next(path for n in count(1) if not (path := log.with_suffix(f".{n}.sqlite")).exists()))

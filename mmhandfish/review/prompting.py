@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mmhandfish.labelling.clicking import outline_click
 from mmhandfish.labelling.outlines import Outline
 from mmhandfish.labelling.views import View, Window
-from mmhandfish.review.pending import outline_click
 from mmhandfish.review.pictures import Pictures
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import numpy as np
 from mmhandfish.counting import Ordering
 from mmhandfish.labelling.outlines import box_ious
 from mmhandfish.results.scan import Scan
-from mmhandfish.review.frames import Frames
+from mmhandfish.review.frames import FrameIndex
 from mmhandfish.review.marks import SAME_BOX, Mark, detection_item, same_animal
 from mmhandfish.utils.files import fingerprint
 
@@ -20,7 +20,7 @@ STATES = {None: YES, "yes": YES, "no": NO, "unsure": UNSURE}  # a file's annotat
 class Queue:
     """n detections, each known by its rank. A track in a video is queued once, as its best box."""
 
-    def __init__(self, scan: Scan, frames: Frames) -> None:
+    def __init__(self, scan: Scan, frames: FrameIndex) -> None:
         self.scan, self.frames = scan, frames
         numbers = frames.table.index.get_indexer(scan.frames.index)
         self.rows = scan.ranking[numbers[scan.frame[scan.ranking]] >= 0]  # each rank's row in the scan

@@ -18,7 +18,7 @@ from mmhandfish.results.sightings import group_sightings
 from mmhandfish.review import migration
 from mmhandfish.review.decisions import NOBODY, Decisions
 from mmhandfish.review.editing import DRAW, PYTHON, Review
-from mmhandfish.review.frames import Frames
+from mmhandfish.review.frames import FrameIndex
 from mmhandfish.review.marks import Mark, distinct
 from mmhandfish.review.queue import Queue
 from mmhandfish.utils.errors import InputError
@@ -54,7 +54,9 @@ class ScanReview(Review):
         self.scan = load_scan(self.path, cache=True)
         self.path, self.scan.images = self.scan.source, self._images or self.scan.images
         self.stamp = stamp(self.path)
-        self.frames = Frames(self.scan.images, self.scan.frames.loc[sorted(self.scan.frames.index, key=frame_order)])
+        self.frames = FrameIndex(
+            self.scan.images, self.scan.frames.loc[sorted(self.scan.frames.index, key=frame_order)]
+        )
         self.queue = Queue(self.scan, self.frames)
 
     def _catch_up(self) -> None:

@@ -1,6 +1,5 @@
-"""The process that `Background` starts: python -m mmhandfish.review.worker TASK PATHS DEVICE."""
+"""The process that `Background` starts: python -m mmhandfish.review.worker TASK PATH IMAGES DEVICE."""
 
-import json
 import os
 import sys
 import threading
@@ -49,7 +48,7 @@ def _end_with_the_server() -> None:
     os._exit(1)
 
 
-def main(name: str, paths: str, device: str) -> None:
+def main(name: str, path: str, images: str, device: str) -> None:
     threading.Thread(target=_end_with_the_server, daemon=True).start()
     if hasattr(os, "nice"):
         os.nice(10)
@@ -57,7 +56,7 @@ def main(name: str, paths: str, device: str) -> None:
     progress.say("Loading the libraries")
     task = {"describe": describe, "find_more": find_more, "train_again": train_again}[name]
     try:
-        task(*map(Path, json.loads(paths).values()), device or None)
+        task(Path(path), Path(images), device or None)
     except (InputError, OSError) as error:
         sys.exit(str(error))
 

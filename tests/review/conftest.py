@@ -4,14 +4,13 @@ import sys
 import threading
 from pathlib import Path
 
-import cv2
 import httpx
 import numpy as np
 import pytest
+from flat_sam import FlatSam
 from generated_results import frame, seafloor, write_scan
 from generated_video import write_video
 
-from mmhandfish.labelling import backends
 from mmhandfish.results.folder import store_looks
 from mmhandfish.review import server
 from mmhandfish.review.api.session import Session
@@ -80,35 +79,9 @@ def filmed(tmp_path):
     return tmp_path / "scan"
 
 
-class FakeSam:
-    """Selects the colours under the positive clicks, or everything coloured in a box."""
-
-    resizable = True
-
-    def __init__(self):
-        self.embeddings = 0
-
-    def embed(self, picture, size):
-        self.embeddings += 1
-        return cv2.resize(picture, (size // 4, size // 4), interpolation=cv2.INTER_NEAREST_EXACT)
-
-    def predict(self, embedding, clicks, positive, boxes=None):
-        side, coloured = len(embedding), np.ptp(embedding, axis=2) > 0
-        mask = np.zeros((side, side), bool)
-        if boxes is not None:
-            x1, y1, x2, y2 = np.rint(boxes[0] * side).clip(0).astype(int)
-            mask[y1:y2, x1:x2] = coloured[y1:y2, x1:x2]
-        for (x, y), wanted in zip((clicks[0] * side).astype(int).clip(0, side - 1), positive[0], strict=True):
-            mask[(embedding == embedding[y, x]).all(axis=2)] = wanted
-        masks = [mask, coloured, np.ones_like(mask)] if boxes is None and clicks.shape[1] == 1 else [mask]
-        return np.where(masks, 1, -1)[None].astype(np.float32), np.array([[0.9, 0.8, 0.1][: len(masks)]])
-
-
 @pytest.fixture
 def sam(monkeypatch):
-    fake = FakeSam()
-    monkeypatch.setattr(backends, "load_backend", lambda *_, **__: fake)
-    return fake
+    return FlatSam.install(monkeypatch)
 
 
 @pytest.fixture

@@ -51,10 +51,11 @@ def test_a_rejected_outline_can_be_accepted_after_all(conversion):
 
 
 def test_converting_again_keeps_corrections_and_rejections(conversion, sam, tmp_path):
-    def convert(*names):
-        (tmp_path / "points.csv").write_text("image,label,x,y\n" + "".join(f"{n},handfish,55,65\n" for n in names))
+    def convert(*names, label="handfish"):
+        (tmp_path / "points.csv").write_text("image,label,x,y\n" + "".join(f"{n},{label},55,65\n" for n in names))
         SAMPointToBox(effort="fast").convert(load_annotations(tmp_path / "points.csv", tmp_path / "images"), conversion)
 
+    conversion.unlink()
     convert("2.png", "3.png")
     review = ConversionReview(conversion)
     items = {item.image: item for item in review.items()}
@@ -67,6 +68,11 @@ def test_converting_again_keeps_corrections_and_rejections(conversion, sam, tmp_
     assert {i.image: i.verdict for i in review.items()} == {"1.png": None, "2.png": "rejected", "3.png": "corrected"}
     review.undo()
     assert trained_on(conversion)["3.png"] != (10, 20, 70, 80)
+
+    review.correct(items["3.png"], (10, 20, 70, 80), TRIANGLE)
+    convert("3.png", label="ray")  # the table lost two rows, and relabelled one
+    assert [(i.image, i.label, i.place) for i in review.items()] == [("3.png", "ray", (10, 20, 70, 80))]
+    assert load_annotations(conversion).rows["label"].tolist() == ["ray"]
 
 
 def test_a_decision_that_never_reached_the_file_arrives_at_the_next_start(conversion, monkeypatch):

@@ -5,8 +5,8 @@ import threading
 
 import numpy as np
 import pytest
-
 from generated_results import frame, rows_of, write_scan
+
 from mmhandfish.annotations import load_annotations
 from mmhandfish.labelling import backends
 from mmhandfish.review import background, pictures
@@ -108,8 +108,8 @@ def test_a_detection_is_edited_and_an_animal_is_never_there_twice(scan, serve, o
     tab.drag(50, 60, 70, 80)  # its corner
     tab.drag(30, 40, 40, 50)  # all of it
     tab.page.select_option("#label", "")
-    tab.page.keyboard.type("sea pen\n")
-    tab.rest()
+    tab.page.fill("#naming input", "sea pen")
+    tab.press("Enter")
     [mark] = review.animals()
     assert (mark.label, mark.score, mark.place) == ("sea pen", 0.9, pytest.approx((20, 30, 80, 90), abs=0.5))
     tab.press("m", "d")

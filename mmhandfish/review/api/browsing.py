@@ -14,7 +14,7 @@ MAX_SIZE = 4096  # px along a picture's side
 Count = Annotated[int, Field(ge=1, le=500)]
 
 
-class Listing(BaseModel):
+class ListRequest(BaseModel):
     """A page of a list. Those that learn pass over the ranks `without`; the others begin at `start`."""
 
     name: Literal["upcoming", "alike", "unchecked", "yes", "unsure", "no", "sightings"]
@@ -37,7 +37,7 @@ def add_routes(routes: APIRouter, session: Session) -> None:
         return session.status()
 
     @routes.post("/list")
-    def listing(body: Listing) -> Any:
+    def listing(body: ListRequest) -> Any:
         if body.name == "upcoming":
             return session.answer(review.upcoming(body.count, body.label, body.without))
         if body.name == "alike":
@@ -48,7 +48,7 @@ def add_routes(routes: APIRouter, session: Session) -> None:
         marks = [mark for mark in marks if body.label in (None, mark.label)]
         return session.answer(marks[body.start : body.start + body.count], total=len(marks))
 
-    def sightings(body: Listing) -> Any:
+    def sightings(body: ListRequest) -> Any:
         """Each sighting's frames side by side, but of a track only the best."""
         listed: list[tuple[int, Mark]] = []
         groups = review.sightings() if isinstance(review, ScanReview) else []

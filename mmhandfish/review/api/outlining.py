@@ -13,10 +13,8 @@ from mmhandfish.review.marks import Mark, checked_place
 from mmhandfish.review.prompting import Prompter
 from mmhandfish.utils.errors import InputError
 
-MOST_CANDIDATES = 9
 
-
-class Question(BaseModel):
+class OutlineRequest(BaseModel):
     key: str
     prompt: Prompt = Prompt()
 
@@ -55,16 +53,16 @@ def add_routes(routes: APIRouter, session: Session, prompter: Prompter) -> None:
         prompter.prepare(*((mark.image, corners(mark)) if mark and mark.verdict != "deleted" else ()))
 
     @routes.post("/candidates")
-    def candidates(body: Question) -> Any:
-        return {"shapes": for_click(session.existing(body.key))[:MOST_CANDIDATES]}
+    def candidates(body: OutlineRequest) -> Any:
+        return {"shapes": for_click(session.existing(body.key))}
 
     @routes.post("/outline")
-    def outline(body: Question) -> Any:
+    def outline(body: OutlineRequest) -> Any:
         """The model's answer, which is not yet stored."""
         return for_prompt(session.existing(body.key), body.prompt)
 
     @routes.post("/complete")
-    def complete(body: Question) -> Any:
+    def complete(body: OutlineRequest) -> Any:
         """Outline a mark that was stored as a bare point or box."""
         mark = review.find(body.key)
         if mark.verdict != "yes" or mark.outline:
@@ -73,4 +71,4 @@ def add_routes(routes: APIRouter, session: Session, prompter: Prompter) -> None:
         if not shapes:
             raise InputError("the model sees nothing there")
         completed = review.complete(mark, shapes[0]["place"], shapes[0]["outline"])
-        return session.answer([completed], shapes=[] if mark.box else shapes[:MOST_CANDIDATES])
+        return session.answer([completed], shapes=[] if mark.box else shapes)
