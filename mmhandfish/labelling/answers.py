@@ -55,8 +55,8 @@ class Answers:
         """The candidates for each question about one frame."""
         journal, wanted, known = self.journal(name), dict.fromkeys(questions), {}
         for _, _, batch in read_lines(journal):
-            for prompt, zoom, stored in batch:
-                if (question := Question(tuple(prompt), zoom)) in wanted:
+            for prompt, *view, stored in batch:
+                if (question := Question(tuple(prompt), *view)) in wanted:
                     known[question] = [_candidate(*fields) for fields in stored]
         if new := [question for question in wanted if question not in known]:
             image = self._read(name)

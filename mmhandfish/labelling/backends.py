@@ -21,7 +21,7 @@ from mmhandfish.utils.hub import fetch
 FULL_SIZE = 1024  # px: the input that every Segment Anything model was trained on
 MEAN, DEVIATION = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)  # ImageNet, RGB
 VIT_BY_WIDTH = {768: "vit_b", 1024: "vit_l", 1280: "vit_h"}
-PRODUCTS, OVERHEAD = 14, 0.03  # a view takes as long as so many of `seconds_per_view`'s products, and seconds more
+PRODUCTS, OVERHEAD = 56, 0.03  # a view takes as long as so many of `seconds_per_view`'s products, and seconds more
 
 Embedding = list[torch.Tensor]  # (pictures, channels, height, width) at each stride; the coarsest is last
 
@@ -233,8 +233,8 @@ def seconds_per_view(device: str | None = None) -> float:
     place = choose_device(device)
     if place.type != "cpu":
         return OVERHEAD
-    tokens, layer = (torch.ones(rows, 384, dtype=fast_dtype(place)) for rows in (784, 1536))
-    fastest = min(timeit.repeat(lambda: torch.nn.functional.linear(tokens, layer), number=1, repeat=10))
+    tokens, layer = (torch.ones(rows, 384, dtype=fast_dtype(place)) for rows in (196, 1536))
+    fastest = min(timeit.repeat(lambda: torch.nn.functional.linear(tokens, layer), number=1, repeat=30))
     return OVERHEAD + PRODUCTS * fastest
 
 

@@ -33,6 +33,7 @@ class Question(NamedTuple):
 
     prompt: tuple[float, ...]  # x, y of a click, or x1, y1, x2, y2 of a box
     zoom: int
+    size: int = SIZE  # px of model input
 
 
 class Candidate(NamedTuple):
@@ -71,13 +72,20 @@ def ask(
     backend: "Backend", image: np.ndarray, questions: Sequence[Question]
 ) -> Iterator[dict[Question, list[Candidate]]]:
     """Yield the candidates for questions about a BGR image, a batch of views at a time."""
+    for size in sorted({question.size for question in questions}):
+        yield from _ask_at_size(backend, image, [question for question in questions if question.size == size], size)
+
+
+def _ask_at_size(
+    backend: "Backend", image: np.ndarray, questions: Sequence[Question], size: int
+) -> Iterator[dict[Question, list[Candidate]]]:
     by_window = defaultdict(list)
     for question in questions:
         by_window[window_of(question, *image.shape[1::-1])].append(question)
     windows = list(by_window)
     for start in range(0, len(windows), backend.batch):
         batch = windows[start : start + backend.batch]
-        embedding = backend.embed([window.crop(image) for window in batch], SIZE)
+        embedding = backend.embed([window.crop(image) for window in batch], size)
         features = backend.features(embedding)
         asked = [(view, question) for view, window in enumerate(batch) for question in by_window[window]]
         answers: dict[Question, list[Candidate]] = {question: [] for _, question in asked}

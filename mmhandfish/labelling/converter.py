@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from mmengine.registry import Registry
@@ -53,6 +54,12 @@ class SAMPointToBox:
         views = self._outliner(annotations, Path(out or os.devnull)).expected_views()
         return views and views * seconds_per_view(self.device)
 
+    def outline(self, annotations: Annotations) -> Coco:
+        """The COCO content that `convert` would write. No file is kept."""
+        with TemporaryDirectory() as folder:
+            outliner = self._outliner(annotations, Path(folder, "outlines"))
+            return _outlined(self._unconverted(annotations, outliner.answers, anonymous=False), annotations, outliner)
+
     def convert(
         self, annotations: Annotations, out: str | Path, *, overwrite: bool = False, anonymous: bool = False
     ) -> Coco:
@@ -82,8 +89,7 @@ class SAMPointToBox:
             current = earlier and earlier["info"]["conversion"] == coco["info"]["conversion"]
             if earlier and current and _is_untouched(earlier) and is_report(report):
                 return earlier
-            _add_outlines(coco, outliner)
-            _skip_images(coco, annotations, outliner)
+            coco = _outlined(coco, annotations, outliner)
             page = report_page(_with_review(coco, out), outliner.answers.images)
             with writing(out):  # a review may go on until this moment
                 coco = _with_review(coco, out, tell=True)
@@ -157,7 +163,8 @@ def _with_review(coco: Coco, out: Path, tell: bool = False) -> Coco:
     return merged
 
 
-def _add_outlines(coco: Coco, outliner: Outliner) -> None:
+def _outlined(coco: Coco, annotations: Annotations, outliner: Outliner) -> Coco:
+    """`coco`, with the outliner's results put in."""
     for record in coco["annotations"]:
         quality = record.get("quality")  # an outline that we made earlier is no better for being read back
         record["quality"] = quality if isinstance(quality, int | float) and 0 <= quality <= 1 else 1.0
@@ -171,6 +178,8 @@ def _add_outlines(coco: Coco, outliner: Outliner) -> None:
         if boxes := [[*coco_box(one.box, *task.size), round(one.weight, 3)] for one in choice.alternatives]:
             fields |= {"bbox": boxes[0][:4], "alternatives": boxes}
         record |= fields
+    _skip_images(coco, annotations, outliner)
+    return coco
 
 
 def _skip_images(coco: Coco, annotations: Annotations, outliner: Outliner) -> None:

@@ -22,6 +22,7 @@ CAREFUL_POINTS = 500  # the most that "auto" treats with care
 RARE_POINTS = 100  # in a larger file, the most that a rare class has
 CAREFUL_SCOUTS, FAST_SCOUTS = 200, 16  # points of a class from which its habits are learnt
 CONTEXT = 2.8  # a view's side over the animal's: where the model does best
+FAST_SIZE = 128  # px of model input for a fast look: two such views do as well as two of 224 px, and better than one
 UNKNOWN_SHARE = 0.05  # of the image's longer side: the square for a point, if its whole class gave no outline
 
 Result = TypeVar("Result")
@@ -79,7 +80,7 @@ class Outliner:
             self.scouts |= {tasks[number * len(tasks) // most] for number in range(most)}
 
     def expected_views(self) -> float:
-        """About how many views the model has yet to see. An image that it has answers for counts as done."""
+        """About how many views are still to be seen. A fast look costs one; an image with any answers is done."""
         views = 0.0
         for image, tasks in _grouped(self.tasks, "image").items():
             try:
@@ -88,20 +89,21 @@ class Outliner:
             except UnreadableImage:
                 continue
             for task in tasks:
-                views += 1 if task.is_box else len(self._scales(task)) if self._is_searched(task) else 1.5
+                views += len(self._scales(task)) if self._is_searched(task) else 1
         return views
 
-    def habits(self) -> dict[str, Habits]:
-        """What is usual for each class of points."""
-        found: dict[str, list[Evidence]] = {task.label: [] for task in self.scouts}
+    def scouted(self) -> dict[str, dict[Task, Evidence]]:
+        """For each class of points, the evidence of those scouts that have any."""
+        found: dict[str, dict[Task, Evidence]] = {task.label: {} for task in self.scouts}
         for task, evidence in self._by_image("Outlining", sorted(self.scouts), self._scout):
             if evidence:
-                found[task.label].append(evidence)
-        return {label: learn_habits(evidence, self.aimed) for label, evidence in found.items()}
+                found[task.label][task] = evidence
+        return found
 
     def choices(self) -> Iterator[tuple[Task, Choice]]:
         """Yield the result for each row that had no outline."""
-        yield from self._by_image("Choosing outlines", self.tasks, partial(self._choose, self.habits()))
+        habits = {label: learn_habits([*found.values()], self.aimed) for label, found in self.scouted().items()}
+        yield from self._by_image("Choosing outlines", self.tasks, partial(self._choose, habits))
 
     def _by_image(
         self, description: str, tasks: Sequence[Task], work: Callable[[Sequence[Task]], Mapping[Task, Result]]
@@ -124,7 +126,7 @@ class Outliner:
 
     def _choose(self, habits: Mapping[str, Habits], tasks: Sequence[Task]) -> dict[Task, Choice]:
         """Choose for the tasks of one image. A poor outline from a fast look gets every scale after all."""
-        plan = {task: self._first_zooms(task, habits) for task in tasks}
+        plan = {task: self._first_views(task, habits) for task in tasks}
         choices = {task: self._choice(task, found, habits) for task, found in self._ask(plan).items()}
         again = {
             task: [*plan[task], *self._scales(task)]
@@ -134,33 +136,35 @@ class Outliner:
         return choices | {task: self._choice(task, found, habits) for task, found in self._ask(again).items()}
 
     def _is_searched(self, task: Task) -> bool:
-        return task.label in self.careful or task in self.scouts
+        """Whether it is a point that is seen at every scale."""
+        return task in self.scouts or (task.label in self.careful and not task.is_box)
 
-    def _scales(self, task: Task) -> Sequence[int]:
-        """Zooms that cover every size of animal."""
-        return zooms(*task.size)[:: 1 if self.effort == "thorough" else OCTAVE]
+    def _scales(self, task: Task) -> list[Question]:
+        """Views that cover every size of animal."""
+        return [
+            Question(task.prompt, zoom) for zoom in zooms(*task.size)[:: 1 if self.effort == "thorough" else OCTAVE]
+        ]
 
-    def _first_zooms(self, task: Task, habits: Mapping[str, Habits]) -> Sequence[int]:
-        """For a box, one view. For a fast look, one view of its class's usual size, and more if sizes vary widely."""
+    def _first_views(self, task: Task, habits: Mapping[str, Habits]) -> list[Question]:
+        """For a box, one view. For a fast look, two around its class's usual size, and more if sizes vary widely."""
         if task.is_box:
             x1, y1, x2, y2 = task.prompt
-            return [zoom_of(2 * max(x2 - x1, y2 - y1, 1) / max(task.size), *task.size)]
+            return [Question(task.prompt, zoom_of(2 * max(x2 - x1, y2 - y1, 1) / max(task.size), *task.size))]
         usual = habits[task.label]
         if self._is_searched(task) or np.isinf(usual.size_spread):
             return self._scales(task)
-        count = max(1, round(2.8 * usual.size_spread))
+        count = max(2, round(3.2 * usual.size_spread))
         shares = CONTEXT * np.exp(usual.size) * 2 ** (np.arange(count) - (count - 1) / 2)
-        return [zoom_of(share, *task.size) for share in shares]
+        return [Question(task.prompt, zoom, FAST_SIZE) for zoom in sorted({zoom_of(s, *task.size) for s in shares})]
 
-    def _ask(self, plan: Mapping[Task, Sequence[int]]) -> dict[Task, list[Candidate]]:
-        """The candidates at these zooms for each of one image's tasks."""
+    def _ask(self, plan: Mapping[Task, Sequence[Question]]) -> dict[Task, list[Candidate]]:
+        """The candidates from these views for each of one image's tasks."""
         if not plan:
             return {}
         if not self.answers.backend.resizable:  # every view would cost as much as the whole image
-            plan = dict.fromkeys(plan, (0,))
-        asked = {task: [Question(task.prompt, zoom) for zoom in sorted(set(plan[task]))] for task in plan}
-        answers = self.answers.get(next(iter(plan)).image, [question for some in asked.values() for question in some])
-        return {task: [one for question in some for one in answers[question]] for task, some in asked.items()}
+            plan = {task: [Question(task.prompt, 0)] for task in plan}
+        answers = self.answers.get(next(iter(plan)).image, [question for some in plan.values() for question in some])
+        return {task: [one for question in some for one in answers[question]] for task, some in plan.items()}
 
     def _gather(self, task: Task, found: Sequence[Candidate]) -> Evidence | None:
         near = self.rows_of[task.image]

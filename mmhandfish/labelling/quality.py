@@ -12,7 +12,7 @@ POOR_QUALITY = 0.25  # below this, an outline is more often wrong than right
 DISTINCT = 0.6  # the IoU under which two boxes are different answers
 MOST_ALTERNATIVES = 5
 NEGLIGIBLE = 0.005  # share of all plausibility
-EVEN_AGREEMENT, STEEPNESS = 0.46, 7.8  # a logistic curve: at this mean IoU with its rivals, half of the boxes are right
+EVEN_AGREEMENT, STEEPNESS = 0.49, 7.9  # a logistic curve: at this mean IoU with its rivals, half of the boxes are right
 
 
 class Alternative(NamedTuple):

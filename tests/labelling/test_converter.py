@@ -9,7 +9,7 @@ import pytest
 from generated_video import write_video
 from typer.testing import CliRunner
 
-from mmhandfish.annotations import load_annotations
+from mmhandfish.annotations import Annotations, load_annotations
 from mmhandfish.cli import app
 from mmhandfish.labelling import DATASET_CONVERTERS, SAMPointToBox
 from mmhandfish.labelling.quality import POOR_QUALITY
@@ -34,6 +34,17 @@ def test_points_become_padded_boxes_and_outlines(convert, tmp_path, effort):
     assert [a["point"] for a in coco["annotations"]] == [[80, 60], [230, 150], [80, 60]]
     assert all(POOR_QUALITY < a["quality"] < 1 for a in coco["annotations"])
     assert [a["alternatives"] for a in coco["annotations"]] == [[[*a["bbox"], 1]] for a in coco["annotations"]]
+
+
+def test_outlining_without_files(model, draw, tmp_path):
+    draw("a.png")
+    points = Annotations.from_rows(
+        [{"image": "a.png", "label": "crab", "x": 80, "y": 60}],
+        [{"image": "a.png", "width": 320, "height": 240}],
+        images=tmp_path / "images",
+    )
+    assert boxes(SAMPointToBox().outline(points)) == pytest.approx(np.array(PADDED[:1]), abs=4)
+    assert [path.name for path in tmp_path.iterdir()] == ["images"]
 
 
 def test_finished_work_needs_no_model(convert, tmp_path, monkeypatch):
@@ -61,12 +72,12 @@ def test_an_interrupted_job_resumes(convert, model, tmp_path):
     assert model.embeddings == 8  # three zooms of three points, of which two share their whole image
 
 
-def test_a_common_class_gets_one_view_a_point_after_its_scouts(convert, model, draw):
+def test_a_common_class_gets_two_views_a_point_after_its_scouts(convert, model, draw):
     for number in range(30):
         draw(f"{number}.png", shift=number)
     coco = convert([f"{number}.png,crab,{90 + number},60" for number in range(30)], effort="fast")
     assert boxes(coco) == pytest.approx(np.array([[57 + number, 38, 66, 44] for number in range(30)]), abs=4)
-    assert model.embeddings == 16 * 3 + 14
+    assert model.embeddings == 16 * 3 + 14 * 2
 
 
 def test_the_expected_time_follows_the_work_left(convert, tmp_path, monkeypatch):
