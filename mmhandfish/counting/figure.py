@@ -1,5 +1,7 @@
 """A count as a figure for a paper."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -53,13 +55,13 @@ def _panel(axes: Axes, table: pd.DataFrame, columns: list[str], title: str) -> N
     found, estimate, low, high = table[columns].to_numpy(float, na_value=np.nan).T
     places, minimum = table["place"].to_numpy(), np.isnan(estimate) & ~np.isnan(found)
     axes.barh(places, found, 0.62, color=GREY, label="Found")
+    style: dict[str, Any] = {"markersize": 4, "clip_on": False}
     if np.isfinite(estimate).any():
         errors = np.clip([estimate - low, high - estimate], 0, None)
-        style = {"color": BLUE, "markersize": 4, "elinewidth": 1, "capsize": 2, "clip_on": False}
-        axes.errorbar(estimate, places, xerr=errors, fmt="o", label="Estimate, with 95% interval", **style)
+        label = "Estimate, with 95% interval"
+        axes.errorbar(estimate, places, xerr=errors, fmt="o", color=BLUE, elinewidth=1, capsize=2, label=label, **style)
     if minimum.any():
-        style = {"color": "dimgrey", "markersize": 4, "clip_on": False}
-        axes.plot(found[minimum], places[minimum], ">", label="A minimum: not sampled", **style)
+        axes.plot(found[minimum], places[minimum], ">", color="dimgrey", label="A minimum: not sampled", **style)
     axes.set_xlim(0, 1.04 * np.nanmax([*found, *high]) or 1)
     axes.set_xlabel(title, fontsize=9)
     axes.tick_params(labelsize=8)

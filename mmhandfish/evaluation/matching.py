@@ -53,4 +53,4 @@ def match_centres(boxes: np.ndarray, true_boxes: np.ndarray, points: np.ndarray,
 
 def _holds(boxes: np.ndarray, points: np.ndarray) -> np.ndarray:
     """(boxes, points) bool."""
-    return ((boxes[:, None, :2] <= points) & (points <= boxes[:, None, 2:])).all(axis=2)
+    return np.all((boxes[:, None, :2] <= points) & (points <= boxes[:, None, 2:]), axis=2)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -61,7 +61,7 @@ def evaluate(
                 Path(out), [JSON, PLOT], kind="scores", inputs=sources, overwrite=overwrite, recognise=_is_ours
             )
             outputs = held.enter_context(rule)
-        annotations, scan = _load(truth, detections, Path(images) if images else None, labels)
+        annotations, scan = _load(truth, detections, images, labels)
         scored, scan = at_shared_times(_finished_part(annotations), scan)
         pairing = pair(scored, scan)
         groups = frame_groups(scored.frames, by) if by else None
@@ -138,18 +138,21 @@ def _finished_part(truth: Annotations) -> Annotations:
 
 
 def _load(
-    truth: str | Path | Annotations, detections: str | Path | Scan, images: Path | None, labels: Sequence[str]
+    truth: str | Path | Annotations, detections: str | Path | Scan, images: str | Path | None, labels: Sequence[str]
 ) -> tuple[Annotations, Scan]:
     ids = truth.source if isinstance(truth, Annotations) else truth
     scan = detections if isinstance(detections, Scan) else load_scan(detections, ids=ids)
     if isinstance(truth, Annotations):
         return truth.select(labels), scan
-    try:
-        return load_annotations(Path(truth), images, labels=labels), scan
-    except InputError:
-        if images or not (scan.images and scan.images.is_dir()):
-            raise
-    return load_annotations(Path(truth), scan.images, labels=labels), scan
+    if images or not (scan.images and scan.images.is_dir()):
+        return load_annotations(truth, images, labels=labels), scan
+    # The scanned frames give sizes, orientations and times, but must not hide the animals of frames that are elsewhere.
+    with suppress(InputError):
+        if not (placed := load_annotations(truth, scan.images, labels=labels)).missing:
+            return placed, scan
+    with suppress(InputError):
+        return load_annotations(truth, labels=labels), scan
+    return load_annotations(truth, scan.images, labels=labels), scan
 
 
 def _group_scores(pairing: Pairing, groups: np.ndarray, threshold: float) -> Iterator[metrics.Scores]:

@@ -4,6 +4,7 @@ Annotated tracks are interpolated to the times that the scan sampled. An animal 
 a single mark, is scored at its own time, to which the detections of the nearer sample are moved.
 """
 
+from collections import defaultdict
 from dataclasses import replace
 
 import cv2
@@ -22,7 +23,7 @@ SAME_TIME = 0.002  # seconds; names are rounded to 0.001
 def at_shared_times(truth: Annotations, scan: Scan) -> tuple[Annotations, Scan]:
     """Both, with the same frames in each video that they share. Stills stay as they are."""
     parts = pd.DataFrame(map(split_frame, truth.frames.index), truth.frames.index, ["video", "seconds"]).dropna()
-    samples = {video: rows for video, rows in scan.frames.groupby("video").indices.items()}
+    samples = scan.frames.groupby("video").indices
     if parts.empty or not samples:
         return truth, scan
     videos = parts["video"].unique()
@@ -31,9 +32,9 @@ def at_shared_times(truth: Annotations, scan: Scan) -> tuple[Annotations, Scan]:
     parts = parts[parts["video"].map(scanned_as).notna()]
 
     rows, frames = [truth.rows[~truth.rows["image"].isin(parts.index)]], [truth.frames.drop(parts.index)]
-    in_frame = pd.Series(scan.frame).groupby(scan.frame).indices
+    in_frame = defaultdict(lambda: np.empty(0, int), pd.Series(scan.frame).groupby(scan.frame).indices)
     stills = np.flatnonzero(scan.frames["video"].isna())
-    found = {scan.frames.index[row]: _as_sampled(scan, in_frame.get(row, np.empty(0, int))) for row in stills}
+    found = {scan.frames.index[row]: (in_frame[row], scan.boxes[in_frame[row]]) for row in stills}
     for video, marked in parts.groupby("video"):
         sampler = _Sampler(scan, samples[scanned_as[video]], in_frame)
         own = truth.rows.join(marked["seconds"], on="image", how="inner").sort_values("seconds", kind="stable")
@@ -58,10 +59,6 @@ def at_shared_times(truth: Annotations, scan: Scan) -> tuple[Annotations, Scan]:
         failed=scan.failed,
     )
     return replace(truth, rows=pd.concat(rows, ignore_index=True), frames=pd.concat(frames)), moved
-
-
-def _as_sampled(scan: Scan, detections: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return detections, scan.boxes[detections]
 
 
 def _annotations_at(rows: pd.DataFrame, marked: np.ndarray, sampled: np.ndarray) -> tuple[np.ndarray, pd.DataFrame]:
@@ -100,7 +97,7 @@ class _Sampler:
         seconds = scan.frames["seconds"].to_numpy()
         self.scan, self.frames = scan, frames[np.argsort(seconds[frames])]
         self.times = seconds[self.frames]
-        self.detections = [in_frame.get(frame, np.empty(0, int)) for frame in self.frames]
+        self.detections = [in_frame[frame] for frame in self.frames]
         self.reach = SAME_TIME + (np.median(np.diff(self.times)) if len(frames) > 1 else 0)
 
     def covers(self, time: float) -> bool:

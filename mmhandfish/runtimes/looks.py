@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -65,7 +66,7 @@ def crop(image: np.ndarray, box: np.ndarray) -> np.ndarray:
 
 
 @torch.inference_mode()
-def _features(network: timm.models.VisionTransformer, crops: Sequence[np.ndarray]) -> np.ndarray:
+def _features(network: Any, crops: Sequence[np.ndarray]) -> np.ndarray:
     """For each BGR crop, its class token and the mean of its middle patches."""
     pixels = (np.stack(crops)[..., ::-1] / 255 - network.pretrained_cfg["mean"]) / network.pretrained_cfg["std"]
     tokens = network.forward_features(torch.from_numpy(pixels).permute(0, 3, 1, 2).to(network.pos_embed)).float()

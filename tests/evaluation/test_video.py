@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from generated_video import numbered, write_video
 
 from mmhandfish.annotations import Annotations
 from mmhandfish.evaluation import evaluate
@@ -62,3 +63,13 @@ def test_detections_move_to_a_single_mark_along_their_track_or_with_the_camera(s
 def test_a_mark_beyond_the_scanned_part_is_named():
     result = evaluate(truth([1], [9]), scan([(1, box(1), 0.9)]))
     assert (result.recall, result.unscanned) == (50, ["clip.mp4#t=9.000"])
+
+
+@pytest.mark.parametrize("second_cell", ["clip.mp4", "", "00:00:{:09.6f}"])
+def test_a_viame_track_is_placed_in_the_scanned_video(tmp_path, second_cell):
+    write_video(tmp_path / "dive/clip.mp4", numbered(30), rate=10)
+    rows = [f"7,{second_cell.format(n / 10)},{n},{n},10,{n + 20},30,1,-1,fish,1\n" for n in range(3, 28, 4)]
+    (tmp_path / "truth.csv").write_text("".join(rows))
+    found = scan([(1, [10, 10, 30, 30], 0.9), (2, [20, 10, 40, 30], 0.9)], images=tmp_path)
+    result = evaluate(tmp_path / "truth.csv", found)
+    assert (result.overall.animals, result.ap, result.warnings) == (2, 100, [])

@@ -60,7 +60,8 @@ def surveys(arguments: list[str]) -> Iterator[tuple[str, Survey]]:
 
 def review(ordering: Ordering, says_yes: np.ndarray, verdicts: int) -> np.ndarray:
     """The detections that are judged, in order."""
-    judged, undecided = np.empty(0, int), np.ones(len(says_yes), bool)
+    judged: np.ndarray = np.empty(0, int)
+    undecided = np.ones(len(says_yes), bool)
     while len(judged) < verdicts and undecided.any():
         page = ordering.upcoming(judged[says_yes[judged]], judged[~says_yes[judged]], undecided, PAGE)
         judged, undecided[page] = np.append(judged, page), False
