@@ -8,7 +8,7 @@ LANDMARKS = 160  # detections whose likeness to each other one stands for all li
 TYPICAL = 4000  # of the best detections set the scale of looks, and give the landmarks
 SHAPE, CLASS = 0.6, 0.7  # weights of a box's log sides and of its class, beside a look of length 1
 STRETCH = 6  # frames over which what is near fades by a factor of e
-NEIGHBOURS = 256
+NEIGHBOURS, REACH = 256, 2000  # a verdict bears on the likest of the detections this far before and after it
 ANY_NEIGHBOUR = 0.15  # the likeness of any two boxes in frames that follow each other
 
 
@@ -47,21 +47,27 @@ class Likeness:
 
     def neighbours(self, index: int) -> Neighbours:
         if index not in self.known:
-            near = np.arange(*np.searchsorted(self.frame, self.frame[index] + 3 * STRETCH * np.array([-1, 1]) + [0, 1]))
-            steps = np.abs(self.frame[near] - self.frame[index])
+            overlapping, iou, cover = self._overlaps(index)
+            around = self._in_frames(self.frame[index] - 3 * STRETCH, self.frame[index] + 3 * STRETCH)
+            near = np.setdiff1d(around[np.abs(around - index) <= REACH], overlapping, assume_unique=True)
             alike = _gaussian(self.descriptions[near], self.descriptions[[index]])[:, 0]
-            likeness = np.exp(-steps / STRETCH) * (ANY_NEIGHBOUR + alike)
-
-            beside = near[steps == 0]
-            box, others = self.boxes[index], self.boxes[beside]
-            shared = (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(0).prod(axis=1)
-            area, areas = (box[2:] - box[:2]).prod().clip(1e-6), (others[:, 2:] - others[:, :2]).prod(axis=1).clip(1e-6)
-            iou, cover = shared / (area + areas - shared), shared / np.minimum(area, areas)
-            same = (iou > 0.1) | (beside == index)
-            likeness[beside[same] - near[0]] = 0
+            likeness = np.exp(-np.abs(self.frame[near] - self.frame[index]) / STRETCH) * (ANY_NEIGHBOUR + alike)
             most = np.argsort(-likeness)[:NEIGHBOURS]
-            self.known[index] = Neighbours(near[most], likeness[most], beside[same], iou[same], cover[same])
+            self.known[index] = Neighbours(near[most], likeness[most], overlapping, iou, cover)
         return self.known[index]
+
+    def _in_frames(self, first: int, last: int) -> np.ndarray:
+        return np.arange(*np.searchsorted(self.frame, [first, last + 1]))
+
+    def _overlaps(self, index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`overlapping`, `iou` and `cover` of its `Neighbours`. It overlaps itself."""
+        beside = self._in_frames(self.frame[index], self.frame[index])
+        box, others = self.boxes[index], self.boxes[beside]
+        shared = (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(0).prod(axis=1)
+        area, areas = (box[2:] - box[:2]).prod().clip(1e-6), (others[:, 2:] - others[:, :2]).prod(axis=1).clip(1e-6)
+        iou, cover = shared / (area + areas - shared), shared / np.minimum(area, areas)
+        same = (iou > 0.1) | (beside == index)
+        return beside[same], iou[same], cover[same]
 
 
 def _standardised(looks: np.ndarray, typical: np.ndarray) -> np.ndarray:
