@@ -38,7 +38,9 @@ def annotate(
     reviewer: Reviewer = None,
     device: Device = None,
     bayer: Bayer = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Start afresh, even if FILE.json exists.")] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace a FILE.json that is not COCO, or did not start from --from.")
+    ] = False,
 ) -> None:
     """Click animals in a bare folder on a local page, and let it find more. `fit` takes the file."""
     from mmhandfish.review import jobs, opening

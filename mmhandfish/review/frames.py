@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from mmhandfish.utils.errors import InputError
@@ -24,6 +25,7 @@ class FrameIndex:
         self.images, self.table = images, table
         self.names: list[str] = table.index.tolist()
         self._sizes = table.reindex(columns=["width", "height"]).to_numpy(float, copy=True)
+        self._positions = table.reindex(columns=["lat", "lon"]).to_numpy(float)
         self._recorded: Sequence[str] = table.reindex(columns=["content"])["content"].astype(object).fillna("").tolist()
         self._contents: dict[str, str] = {}
         self._frame_of: dict[Picture, str | None] = {}
@@ -58,6 +60,11 @@ class FrameIndex:
         if not (size > 0).all():
             size[:] = image_size(self.path(image))
         return int(size[0]), int(size[1])
+
+    def position(self, image: str) -> list[float] | None:
+        """Latitude and longitude, if they are known."""
+        position = self._positions[self.number(image)]
+        return position.tolist() if np.isfinite(position).all() else None
 
     def recorded(self, image: str) -> str:
         """The content id of the picture that was scanned or marked; "" if none was recorded."""

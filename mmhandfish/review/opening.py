@@ -59,18 +59,21 @@ def open_folder(
 ) -> FileReview:
     """The review of the COCO file `out` over every frame of `images`, a folder or one file.
 
-    A COCO file that is there already is gone on with. A new one starts empty, or with the annotations of `source`.
+    A new one starts empty, or with the annotations of `source`. A COCO file that is there already is gone on with,
+    even with `overwrite`, unless it did not start from `source`.
     """
     images, out, source = Path(images), Path(out), Path(source) if source else None
     folder, names = _frames(images, every)
     if out.is_dir() or out.suffix.lower() != ".json":
         raise InputError(f"{out}: --out names a COCO file, such as clicks.json. {GO_ON}")
-    if overwrite or not out.exists():
+    is_coco = out.exists() and _kind(out) == "file"
+    same_start = is_coco and (not source or source.resolve() == out.resolve() or _started_from(out) == source.name)
+    if not out.exists() or (overwrite and not same_start):
         given = load_annotations(source, folder, format=format) if source else None
         _start(out, folder, given, overwrite)
-    elif _kind(out) != "file":
+    elif not is_coco:
         raise InputError(f"{out}: not COCO annotations. Choose another --out, or replace it with --overwrite. {GO_ON}")
-    elif source and source.resolve() != out.resolve() and _started_from(out) != source.name:
+    elif not same_start:
         raise InputError(f"{out}: holds other annotations. Go on without --from, or replace it with --overwrite")
     listed = (str(entry.get("file_name")) for entry in read_json(out)["images"])
     return FileReview(out, folder, sorted({*names, *listed}, key=frame_order), reviewer=reviewer)

@@ -205,7 +205,9 @@ def test_any_annotation_file_can_be_gone_on_with_and_none_is_lost(conversion, tm
         with pytest.raises(InputError, match=path.name):
             open_folder(images, path, source=source)
         assert path.read_bytes() == before
-    assert not open_folder(images, out, overwrite=True).decided() and (tmp_path / "clicks.review.1.sqlite").exists()
+    assert len(open_folder(images, out, overwrite=True).decided()) == 1
+    assert not open_folder(images, out, source=conversion, overwrite=True).decided()
+    assert (tmp_path / "clicks.review.1.sqlite").exists()
 
 
 def test_an_animal_that_is_marked_again_is_in_the_file_once(conversion):

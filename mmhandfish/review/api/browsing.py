@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from mmhandfish.review.api.session import Session
 from mmhandfish.review.marks import Mark
 from mmhandfish.review.scans import ScanReview
+from mmhandfish.review.server import Json
 
 NEIGHBOURS = 3  # frames shown on each side of one
 MAX_SIZE = 4096  # px along a picture's side
@@ -34,7 +35,7 @@ def add_routes(routes: APIRouter, session: Session) -> None:
 
     @routes.get("/status")
     def status() -> Any:
-        return session.status()
+        return Json(session.status())
 
     @routes.post("/list")
     def listing(body: ListRequest) -> Any:

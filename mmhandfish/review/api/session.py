@@ -5,7 +5,6 @@ import threading
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 from fastapi import HTTPException
 from pydantic import BaseModel
 
@@ -16,6 +15,7 @@ from mmhandfish.review.files import FileReview
 from mmhandfish.review.marks import Mark
 from mmhandfish.review.pictures import Pictures
 from mmhandfish.review.scans import ScanReview
+from mmhandfish.review.server import Json
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import fingerprint, stamp
 from mmhandfish.utils.names import split_frame
@@ -106,14 +106,12 @@ class Session:
             width, height = frames.size(image)
         except InputError:
             width = height = 0
-        number = frames.number(image)
-        place = [float(frames.table[name].iat[number]) for name in ("lat", "lon") if name in frames.table]
         return {
-            "number": number,
+            "number": frames.number(image),
             "name": image,
             "width": width,
             "height": height,
-            "position": place if place and np.isfinite(place).all() else None,
+            "position": frames.position(image),
             "seconds": split_frame(image)[1],
             "finished": self.review.is_finished(image),
         }
@@ -134,10 +132,10 @@ class Session:
             for mark in marks
         ]
 
-    def answer(self, marks: Iterable[Mark] = (), **more: Any) -> dict[str, Any]:
+    def answer(self, marks: Iterable[Mark] = (), **more: Any) -> Json:
         """What every request for or about marks returns."""
         with self.review.current():
-            return {"status": self.status(), "marks": self.marks(map(self.review.latest, marks)), **more}
+            return Json({"status": self.status(), "marks": self.marks(map(self.review.latest, marks)), **more})
 
     def existing(self, key: str) -> Mark:
         mark = self.review.find(key)
