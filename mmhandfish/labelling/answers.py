@@ -32,7 +32,7 @@ class Answers:
         self.model, self.device, self.images, self.folder = model, device, images, folder
         weights = sorted(Path(model).glob("*")) if Path(model).is_dir() else [Path(model)]
         self.settings = [VERSION, model, [stamp(file) for file in weights if file.is_file()]]
-        self._journals: dict[str, Path] = {}
+        self._pictures: dict[str, str] = {}
         self._last_read: tuple[str, np.ndarray] | None = None
 
     @cached_property
@@ -41,15 +41,18 @@ class Answers:
 
         return load_backend(self.model, self.device)
 
-    def journal(self, name: str) -> Path:
-        """The file of answers about a frame. It is named by the picture and the model, and may not exist yet."""
-        if name not in self._journals:
+    def picture(self, name: str) -> str:
+        """A frame's content id."""
+        if name not in self._pictures:
             try:
-                content = content_id(self.images / name)
+                self._pictures[name] = content_id(self.images / name)
             except InputError as error:
                 raise UnreadableImage(error) from None
-            self._journals[name] = self.folder / f"{fingerprint([self.settings, content])}.jsonl"
-        return self._journals[name]
+        return self._pictures[name]
+
+    def journal(self, name: str) -> Path:
+        """The file of answers about a frame. It is named by the picture and the model, and may not exist yet."""
+        return self.folder / f"{fingerprint([self.settings, self.picture(name)])}.jsonl"
 
     def get(self, name: str, questions: Sequence[Question]) -> dict[Question, list[Candidate]]:
         """The candidates for each question about one frame."""

@@ -1,7 +1,7 @@
 """The model's candidate outlines for a point or a box, in views at several zooms."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -56,14 +56,9 @@ def zoom_of(share: float, width: int, height: int) -> int:
     return int(np.clip(round(-OCTAVE * np.log2(share)), 0, zooms(width, height)[-1]))
 
 
-def share_of(zoom: int) -> float:
-    """A view's side as a share of the image's longer side."""
-    return 2 ** (-zoom / OCTAVE)
-
-
 def window_of(question: Question, width: int, height: int) -> Window:
     """The question's view. Views lie on a grid of a quarter of their side, so that points close together share one."""
-    side = share_of(question.zoom) * max(width, height)
+    side = max(width, height) * 2 ** (-question.zoom / OCTAVE)
     centre = np.reshape(question.prompt, (-1, 2)).mean(0)
     return Window.around(np.rint(centre / side * 4) * side / 4, side, width, height)
 
@@ -71,32 +66,45 @@ def window_of(question: Question, width: int, height: int) -> Window:
 def ask(
     backend: "Backend", image: np.ndarray, questions: Sequence[Question]
 ) -> Iterator[dict[Question, list[Candidate]]]:
-    """Yield the candidates for questions about a BGR image, a batch of views at a time."""
-    for size in sorted({question.size for question in questions}):
-        yield from _ask_at_size(backend, image, [question for question in questions if question.size == size], size)
+    """Yield the candidates for questions about a BGR image, a batch of views at a time. A full GPU halves the batch."""
+    from torch import OutOfMemoryError
 
-
-def _ask_at_size(
-    backend: "Backend", image: np.ndarray, questions: Sequence[Question], size: int
-) -> Iterator[dict[Question, list[Candidate]]]:
-    by_window = defaultdict(list)
+    views: dict[int, dict[Window, list[Question]]] = defaultdict(lambda: defaultdict(list))
     for question in questions:
-        by_window[window_of(question, *image.shape[1::-1])].append(question)
+        views[question.size][window_of(question, *image.shape[1::-1])].append(question)
+    for size, by_window in views.items():
+        waiting = list(by_window.items())
+        while waiting:
+            batch = dict(waiting[: backend.batch])
+            try:
+                answers = _answer(backend, image, batch, size)
+            except OutOfMemoryError:
+                if backend.batch == 1:
+                    raise
+                backend.batch //= 2
+            else:
+                del waiting[: len(batch)]
+                yield answers
+
+
+def _answer(
+    backend: "Backend", image: np.ndarray, by_window: Mapping[Window, Sequence[Question]], size: int
+) -> dict[Question, list[Candidate]]:
+    """The candidates for one batch of views. Those for a click that spill out of their view are left out."""
     windows = list(by_window)
-    for start in range(0, len(windows), backend.batch):
-        batch = windows[start : start + backend.batch]
-        embedding = backend.embed([window.crop(image) for window in batch], size)
-        features = backend.features(embedding)
-        asked = [(view, question) for view, window in enumerate(batch) for question in by_window[window]]
-        answers: dict[Question, list[Candidate]] = {question: [] for _, question in asked}
-        for (view, question), hint, logits, scores in _masks(backend, embedding, batch, asked):
-            place = batch[view].fractions(question.prompt)
-            click = place[0] if len(place) == 1 else None
-            for mask, score in zip(logits, scores.round(3).tolist(), strict=True):
-                outline = batch[view].outline(mask, score, click, image.shape[1::-1])
-                if outline and (click is None or not outline.spills):
-                    answers[question].append(describe(outline, hint, mask, place.mean(0), batch[view], features[view]))
-        yield answers
+    embedding = backend.embed([window.crop(image) for window in windows], size)
+    features = backend.features(embedding)
+    asked = [(view, question) for view, window in enumerate(windows) for question in by_window[window]]
+    answers: dict[Question, list[Candidate]] = {question: [] for _, question in asked}
+    for (view, question), hint, logits, scores in _masks(backend, embedding, windows, asked):
+        window = windows[view]
+        place = window.fractions(question.prompt)
+        click = place[0] if len(place) == 1 else None
+        for mask, score in zip(logits, scores.tolist(), strict=True):
+            outline = window.outline(mask, round(score, 3), click, image.shape[1::-1])
+            if outline and (click is None or not outline.spills):
+                answers[question].append(describe(outline, hint, mask, place.mean(0), window, features[view]))
+    return answers
 
 
 def _masks(

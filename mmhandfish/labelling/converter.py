@@ -1,6 +1,7 @@
 """The dataset converter: annotations in, a COCO file with boxes, outlines and quality scores out."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,7 +14,7 @@ from mmhandfish.labelling.answers import Answers, UnreadableImage
 from mmhandfish.labelling.outlines import coco_box, coco_fields
 from mmhandfish.labelling.outlining import EFFORTS, Outliner
 from mmhandfish.labelling.report import is_report, report_page, report_path, summary
-from mmhandfish.labelling.reviewed import Coco, keep_reviewed, mark_sources, writing
+from mmhandfish.labelling.reviewed import Coco, has_loose_edits, keep_reviewed, mark_sources, writing
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import fingerprint, read_json, write_json
 from mmhandfish.utils.outputs import claim
@@ -82,12 +83,12 @@ class SAMPointToBox:
             kind="conversion",
             inputs=[annotations.source, annotations.images, self.model],
             overwrite=overwrite,
-            recognise=lambda path: _is_untouched(_read_conversion(path)) if path == out else is_report(path),
+            recognise=_is_replaceable,
             editable=[out.name],
         ) as outputs:
             coco, earlier = self._unconverted(annotations, outliner.answers, anonymous), _read_conversion(out)
             current = earlier and earlier["info"]["conversion"] == coco["info"]["conversion"]
-            if earlier and current and _is_untouched(earlier) and is_report(report):
+            if earlier and current and not has_loose_edits(earlier) and is_report(report):
                 return earlier
             coco = _outlined(coco, annotations, outliner)
             page = report_page(_with_review(coco, out), outliner.answers.images)
@@ -108,7 +109,11 @@ class SAMPointToBox:
     def _unconverted(self, annotations: Annotations, answers: Answers, anonymous: bool) -> Coco:
         """The COCO file without new outlines. `info["conversion"]` is a fingerprint of all that they depend on."""
         coco = annotations.to_coco()
-        mark_sources(coco)
+        pictures = {}
+        for name in annotations.rows["image"].unique():
+            with suppress(UnreadableImage):
+                pictures[name] = answers.picture(name)
+        mark_sources(coco, pictures)
         info = coco["info"]
         info |= {"skipped": annotations.skipped[["row", "reason"]].to_dict("records"), "model": self.model}
         info["images"] = str(answers.images.resolve())  # for the review page
@@ -116,16 +121,8 @@ class SAMPointToBox:
             del info["images"]
             if Path(self.model).exists():
                 del info["model"]
-        pictures = [_journal_name(answers, name) for name in annotations.rows["image"].unique()]
-        info["conversion"] = fingerprint([METHOD, coco, pictures, self.effort])
+        info["conversion"] = fingerprint([METHOD, coco, answers.settings, self.effort])
         return coco
-
-
-def _journal_name(answers: Answers, image: str) -> str | None:
-    try:
-        return answers.journal(image).name
-    except UnreadableImage:
-        return None
 
 
 def _read_conversion(path: Path) -> Coco | None:
@@ -142,13 +139,10 @@ def _read_conversion(path: Path) -> Coco | None:
     return None
 
 
-def _is_untouched(coco: Coco | None) -> bool:
-    """Whether it is a conversion with no box that was drawn or moved outside a review, which would be lost."""
-    if coco is None:
-        return False
-    records = [record for record in coco["annotations"] if not record.get("reviewed")]
-    drawn = len({"source" in record for record in records}) > 1
-    return not drawn and all(r["bbox"] == r["alternatives"][0][:4] for r in records if r.get("alternatives"))
+def _is_replaceable(path: Path) -> bool:
+    """Whether it is a conversion's report, or a conversion all of whose edits a new one would keep."""
+    coco = _read_conversion(path)
+    return not has_loose_edits(coco) if coco else is_report(path)
 
 
 def _with_review(coco: Coco, out: Path, tell: bool = False) -> Coco:
@@ -159,7 +153,7 @@ def _with_review(coco: Coco, out: Path, tell: bool = False) -> Coco:
     merged = coco | {key: [dict(entry) for entry in coco[key]] for key in ("images", "annotations", "categories")}
     count = keep_reviewed(earlier, merged)
     if count and tell:
-        say(f"{out}: {count} reviewed annotations no longer have a row. They are set aside until it is back.")
+        say(f"{out}: {count} reviewed annotations have lost their row or picture. They are set aside until it is back.")
     return merged
 
 

@@ -125,13 +125,14 @@ class Outliner:
         return {task: self._gather(task, found[task]) for task in tasks}
 
     def _choose(self, habits: Mapping[str, Habits], tasks: Sequence[Task]) -> dict[Task, Choice]:
-        """Choose for the tasks of one image. A poor outline from a fast look gets every scale after all."""
+        """Choose for the tasks of one image. A fast look that fails gets every scale after all."""
         plan = {task: self._first_views(task, habits) for task in tasks}
         choices = {task: self._choice(task, found, habits) for task, found in self._ask(plan).items()}
+        failed = POOR_QUALITY if self.aimed else 0  # random points on sand have no good outline at any scale
         again = {
             task: [*plan[task], *self._scales(task)]
             for task, choice in choices.items()
-            if choice.quality < POOR_QUALITY and not task.is_box and not self._is_searched(task)
+            if choice.quality <= failed and not task.is_box and not self._is_searched(task)
         }
         return choices | {task: self._choice(task, found, habits) for task, found in self._ask(again).items()}
 

@@ -5,7 +5,7 @@ has the `source` label and point that it was made from, so a change on either si
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +14,6 @@ from filelock import FileLock
 
 Coco = Record = dict[str, Any]
 SET_ASIDE = "set_aside"  # the file's key for reviewed annotations whose rows are gone, in case those come back
-REVIEW_KEYS = "reviewed", "review", "added"
 
 
 class Reviewed(NamedTuple):
@@ -27,7 +26,8 @@ class Reviewed(NamedTuple):
     @property
     def source(self) -> Record:
         """Its row's `label` and `point`. Release 0.1 did not store them, and its review could change neither."""
-        return self.record.get("source") or {"label": self.label, "point": self.record.get("point")}
+        source = self.record.get("source")
+        return source if isinstance(source, dict) else {"label": self.label, "point": self.record.get("point")}
 
     def holds(self, point: list[float]) -> bool:
         """Whether an x, y point is in its box. A rejected annotation keeps that in its review."""
@@ -43,42 +43,58 @@ def writing(path: Path) -> Iterator[None]:
         yield
 
 
-def mark_sources(coco: Coco) -> None:
-    """Note in a new conversion what its source says. A review of the source belongs to that file, not to this one."""
+def mark_sources(coco: Coco, pictures: Mapping[str, str]) -> None:
+    """Note in a new conversion what its source says, and the content ids of its `pictures`.
+
+    A review of the source belongs to that file: here its boxes are the user's own.
+    """
     labels = {category["id"]: category["name"] for category in coco["categories"]}
     for record in coco["annotations"]:
         record["source"] = {"label": labels[record["category_id"]], "point": record["point"]}
-        for key in (*REVIEW_KEYS, "box_from_point", "alternatives") if record.get("reviewed") else ():
-            record.pop(key, None)
+        if record.get("reviewed") or _is_moved(record):
+            for key in ("reviewed", "review", "added", "box_from_point", "alternatives"):
+                record.pop(key, None)
     for image in coco["images"]:
-        image.pop("source", None)
-        if "finished" in image:
-            image["source"] = {"finished": image["finished"]}
+        image["converted"] = {"picture": pictures.get(image["file_name"]), "finished": _is_finished(image, coco)}
+
+
+def has_loose_edits(coco: Coco) -> bool:
+    """Whether a box of a conversion was drawn or moved without being marked as reviewed, so that it would be lost."""
+    records = [record for record in coco["annotations"] if not record.get("reviewed")]
+    return len({"source" in record for record in records}) > 1 or any(map(_is_moved, records))
+
+
+def _is_moved(record: Record) -> bool:
+    match record:
+        case {"alternatives": [[*chosen, _], *_], "bbox": box}:
+            return bool(box != chosen)
+    return False
+
+
+def _is_finished(image: Record, coco: Coco) -> bool:
+    return bool(image.get("finished", coco["info"].get("exhaustive", True)))
 
 
 def keep_reviewed(earlier: Coco, coco: Coco) -> int:
     """Put the review of an earlier output into `coco`, and return how many annotations are newly set aside.
 
-    A reviewed annotation replaces the new one for its row. One that the review added is kept.
+    A reviewed annotation replaces the new one for its row. What the review added is kept, if its picture is the same.
     """
     images, labels = {i["id"]: i for i in earlier["images"]}, {c["id"]: c["name"] for c in earlier["categories"]}
+    aside = [Reviewed(**entry) for entry in earlier.get(SET_ASIDE, [])]
     waiting = [
         Reviewed(images[record["image_id"]], labels[record["category_id"]], record)
         for record in earlier["annotations"]
         if record.get("reviewed") is True
     ]
-    aside = [Reviewed(**entry) for entry in earlier.get(SET_ASIDE, [])]
-    merged = _Merger(coco)
-    added, waiting = [old for old in waiting if old.record.get("added")], [*waiting, *aside]
-    waiting = [old for old in waiting if not old.record.get("added")]
-    for same_row in (_same_source, _same_point, _moved_point):
-        waiting = [old for old in waiting if not merged.replace(old, same_row)]
-    for old in added:
-        merged.add(old)
-    for image in earlier["images"]:
-        default = earlier["info"].get("exhaustive", True)
-        if image.get("finished", default) != image.get("source", {}).get("finished", default):
-            merged.image(image)["finished"] = image.get("finished", default)
+    merger, waiting = _Merger(coco), [*waiting, *aside]
+    waiting = [old for old in waiting if not merger.add(old)]
+    for same_row in (_same_source, _same_point, merger.moved_point):
+        waiting = [old for old in waiting if old.record.get("added") or not merger.replace(old, same_row)]
+    for image in filter(merger.is_same_picture, earlier["images"]):
+        finished = _is_finished(image, earlier)
+        if finished != image.get("converted", {}).get("finished", _is_finished({}, earlier)):
+            merger.image(image)["finished"] = finished
     if waiting:
         coco[SET_ASIDE] = [old._asdict() for old in waiting]
     return sum(old not in aside for old in waiting)
@@ -92,11 +108,6 @@ def _same_point(old: Reviewed, new: Record) -> bool:
     return bool(old.source["point"] == new["point"])
 
 
-def _moved_point(old: Reviewed, new: Record) -> bool:
-    """An id alone is not enough: it may be a row number, which changes when the user inserts a row."""
-    return new["point_id"] == old.record.get("point_id") and old.holds(new["point"])
-
-
 class _Merger:
     """Puts reviewed annotations into a new conversion, with their images and classes if it lacks them."""
 
@@ -107,6 +118,18 @@ class _Merger:
         self.unreviewed = defaultdict(list)
         for record in coco["annotations"]:
             self.unreviewed[record["image_id"]].append(record)
+
+    def is_same_picture(self, entry: Record) -> bool:
+        """False if another picture now has the name of an earlier file's image, as when a camera's numbers restart."""
+        pictures = [
+            image.get("converted", {}).get("picture") for image in (entry, self.images.get(entry["file_name"], {}))
+        ]
+        return None in pictures or pictures[0] == pictures[1]
+
+    def moved_point(self, old: Reviewed, new: Record) -> bool:
+        """Whether a row's point moved within its animal. An id is not enough: it may be a row number, which shifts."""
+        same_id = new["point_id"] == old.record.get("point_id")
+        return same_id and old.holds(new["point"]) and self.is_same_picture(old.image)
 
     def replace(self, old: Reviewed, same_row: Callable[[Reviewed, Record], bool]) -> bool:
         """Put `old` in the place of its row's new annotation, if there is one. A new label in the table wins."""
@@ -123,9 +146,13 @@ class _Merger:
         new.update(kept)
         return True
 
-    def add(self, old: Reviewed) -> None:
+    def add(self, old: Reviewed) -> bool:
+        """Put `old` in, if it is one that the review added to this picture."""
+        if not (old.record.get("added") and self.is_same_picture(old.image)):
+            return False
         owners = {"image_id": self.image(old.image)["id"], "category_id": self._category_id(old.label)}
         _append(self.coco["annotations"], old.record | owners)
+        return True
 
     def image(self, entry: Record) -> Record:
         """The new file's entry for an earlier one's image."""

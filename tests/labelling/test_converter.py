@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 from generated_video import write_video
 from typer.testing import CliRunner
 
@@ -78,6 +79,18 @@ def test_a_common_class_gets_two_views_a_point_after_its_scouts(convert, model, 
     coco = convert([f"{number}.png,crab,{90 + number},60" for number in range(30)], effort="fast")
     assert boxes(coco) == pytest.approx(np.array([[57 + number, 38, 66, 44] for number in range(30)]), abs=4)
     assert model.embeddings == 16 * 3 + 14 * 2
+
+
+def test_a_full_gpu_halves_the_batch(convert, model, monkeypatch):
+    embed = model.embed
+
+    def embed_one(pictures, size):
+        if len(pictures) > 1:
+            raise torch.OutOfMemoryError
+        return embed(pictures, size)
+
+    monkeypatch.setattr(model, "embed", embed_one)
+    assert boxes(convert()) == pytest.approx(np.array(PADDED), abs=4)
 
 
 def test_the_expected_time_follows_the_work_left(convert, tmp_path, monkeypatch):

@@ -57,7 +57,7 @@ def test_the_table_names_the_rows_and_the_review_shapes_them(convert, review, ro
 def test_a_row_that_comes_back_has_its_review(convert, review, capsys):
     review(CORRECTED)
     convert(ROWS[:2])
-    assert "1 reviewed annotations no longer have a row" in capsys.readouterr().err
+    assert "1 reviewed annotations have lost their row" in capsys.readouterr().err
     convert(ROWS[:1])
     assert reviewed(convert()) == [("b.png", "crab", DRAWN)]
 
@@ -74,6 +74,14 @@ def test_an_added_animal_stays_and_its_frame_does_not_become_background(convert,
     coco = convert(ROWS[:2])
     assert reviewed(coco) == [("b.png", "eel", DRAWN)]
     assert [image.get("finished", True) for image in coco["images"]] == [True, False]
+
+
+def test_an_added_animal_belongs_to_its_picture_and_not_to_the_name(convert, review, draw):
+    review(CORRECTED | {"added": True})
+    draw("b.png", shift=10)
+    assert reviewed(convert()) == []
+    draw("b.png")
+    assert reviewed(convert()) == [("b.png", "crab", DRAWN)]
 
 
 def test_a_frame_stays_as_the_review_left_it(convert, tmp_path):
