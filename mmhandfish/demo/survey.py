@@ -19,7 +19,8 @@ def generate_survey(folder: Path, novel: int = 12, base: int = 12, frames: int =
     rng = np.random.default_rng(seed)
 
     def frame(path: Path, rare: bool) -> list[Animal]:
-        image, animals = generate_frame([RARE] * rare + rng.choice(COMMON, rng.integers(2, 5)).tolist(), rng)
+        common = rng.choice(COMMON, rng.integers(2, 5)).tolist()
+        image, animals = generate_frame([RARE, *common] if rare else common, rng)
         write_image(path, image)
         return animals
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -104,4 +105,6 @@ def move_foreign_aside(outputs: Outputs, folders: Iterable[str]) -> None:
 
 def _is_ours(path: Path) -> bool:
     """Whether `path` lies in a run that has no ledger."""
-    return list(stored_settings(path.parent)) == ["key"] and path.name != NEXT
+    return (
+        bool(re.fullmatch(r'{"key": "[0-9a-f]{16}"}', json.dumps(stored_settings(path.parent)))) and path.name != NEXT
+    )

@@ -4,6 +4,7 @@ import atexit
 import gc
 import multiprocessing
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
@@ -17,6 +18,9 @@ from mmengine.registry import init_default_scope
 from mmhandfish.runs.checkpoints import refusing_pickled_code
 from mmhandfish.utils.devices import choose_device
 from mmhandfish.utils.errors import InputError
+
+# How MMEngine's registries report a type or an argument that a config misspells.
+WRONG_SETTING = re.compile(r"\w+ is not in the \S+ registry|\w+\.__init__\(\) got an unexpected keyword argument '\w+'")
 
 
 @contextmanager
@@ -33,7 +37,12 @@ def prepared(cfg: Config, device: str | None) -> Iterator[torch.device]:
             _join_group(cfg, chosen)
         elif chosen.type == "cuda":
             stack.enter_context(torch.cuda.device(chosen))
-        yield chosen
+        try:
+            yield chosen
+        except (KeyError, TypeError) as error:
+            if not (wrong := WRONG_SETTING.search(str(error))):
+                raise
+            raise InputError(f"{cfg.filename or 'the config'}: a setting is wrong: {wrong[0]}") from None
 
 
 def _join_group(cfg: Config, device: torch.device) -> None:

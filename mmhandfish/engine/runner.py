@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from mmdet.registry import DATASETS
+from mmdet.registry import DATASETS, OPTIMIZERS
 from mmengine.config import Config
 from mmengine.dist import barrier, get_world_size, is_distributed, is_main_process
 from mmengine.hooks import Hook
@@ -49,6 +49,9 @@ def train(
     """
     cfg, folder = copy.deepcopy(cfg), Path(cfg.work_dir)
     with prepared(cfg, device) as chosen, _claimed(cfg, overwrite) as outputs:
+        optimizer = cfg.optim_wrapper.get("optimizer", {}).get("type")
+        if isinstance(optimizer, str) and not OPTIMIZERS.get(optimizer):
+            raise InputError(f"{cfg.filename}: a setting is wrong: there is no optimizer {optimizer}")
         dataset = DATASETS.build(cfg.train_dataloader.dataset)
         classes = list(dataset.metainfo["classes"])
         set_everywhere(cfg.model, "num_classes", len(classes))

@@ -81,7 +81,8 @@ def test(
         }
         runner, classes = _runner(cfg, str(checkpoint), chosen, tta)
         predictions = _Predictions()
-        runner.test_evaluator.metrics.append(predictions)
+        if out or show_dir or show_seconds is not None:
+            runner.test_evaluator.metrics.append(predictions)
         metrics = runner.test()
         runner.stop_workers()
         if file:

@@ -158,10 +158,10 @@ def test_bad_input_is_one_line_before_anything_is_written(tiny_data, tmp_path, r
 @pytest.mark.parametrize("name", ["data/mine.csv", "val/mine.csv", "loss.png", "settings.json", "model.safetensors"])
 def test_a_file_of_the_users_is_not_replaced(finished, tmp_path, name):
     (tmp_path / name).parent.mkdir(exist_ok=True)
-    (tmp_path / name).write_text("mine")
+    (tmp_path / name).write_text('{"key": "mine"}')
     with pytest.raises(InputError, match="--overwrite"):
         finished[1](tmp_path)
-    assert files(tmp_path) == {name: b"mine"}
+    assert files(tmp_path) == {name: b'{"key": "mine"}'}
 
 
 def test_one_export_is_split_and_no_novel_frame_is_a_negative(tiny_data, tmp_path):

@@ -65,6 +65,8 @@ def test_labels_boxes_and_scales_survive_training_testing_and_scanning(
     tested = testing.test(cfg, run / "model.safetensors", out=tmp_path / "boxes.pkl", show_dir="shown")
     assert tested["AP50"] >= 90
     assert [image_size(path) for path in sorted(tmp_path.glob("shown/*.jpg"))] == [(144, 96)] * 4
+    if recipe == "paper-fcos":
+        assert testing.test(cfg, run / "model.safetensors", tta=True)["AP50"] >= 90
 
     found = scan(load_detector(run, runtime="float"), images, tmp_path / "scan", scale=1)
     assert evaluate(marks, found.path).ap50 == pytest.approx(tested["AP50"], abs=0.1)

@@ -72,6 +72,9 @@ def test_testing_refuses_another_detectors_weights(pretrained, tiny_config, tmp_
     [
         ({"load_from": "absent.pth"}, r"absent\.pth: no such checkpoint: pre-train first"),
         ({"train_dataloader.dataset.metainfo": {"classes": ["pink"]}}, "no class 'pink'; it has red"),
+        ({"optim_wrapper.optimizer.type": "Adan"}, "no optimizer Adan"),
+        ({"model.neck.type": "FNP"}, "FNP is not in the"),
+        ({"model.neck.width": 3}, "unexpected keyword argument 'width'"),
         ({"optim_wrapper.optimizer.lr": 1e30, "optim_wrapper.clip_grad": None}, "diverged"),
     ],
 )
