@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
 
 import torch
 from mmdet.registry import DATASETS, OPTIMIZERS
@@ -27,7 +26,7 @@ from mmhandfish.utils.files import explained_full_disk, stamp
 from mmhandfish.utils.outputs import Outputs, claim
 from mmhandfish.utils.progress import say
 
-SESSION = ("work_dir", "resume", "quiet", "launcher", "model_wrapper_cfg")  # how a config was run, not what it learns
+SESSION = ("resume", "quiet", "launcher", "model_wrapper_cfg")  # how a config was run, not what it learns
 
 
 def train(
@@ -62,21 +61,20 @@ def train(
         share_schedule(cfg, get_world_size())
         hidden = stand_ins(cfg, anonymous_in) if anonymous_in else {}
         if outputs and (name := _config_name(cfg)):
-            entries = {key: value for key, value in without_paths(cfg, hidden).items() if key not in SESSION}
+            left_out = (*SESSION, "work_dir") if anonymous_in else SESSION
+            entries = {key: value for key, value in without_paths(cfg, hidden).items() if key not in left_out}
             outputs.write_text(name, Config(entries).pretty_text)
         cfg.hidden = hidden
         _choose_precision(cfg, chosen)
         _choose_start(cfg)
         with explained_full_disk(folder):
-            model = _run(cfg, hooks)
+            weights = _run(cfg, hooks)
         if outputs:
             frames = [dataset.get_data_info(index) for index in range(0, len(dataset), len(dataset) // 100 + 1)]
             run.frame_size = _usual_size(frames)
             if not run.pipeline:
                 write_samples(outputs, frames, run.view, classes)
-            # A hook, such as a moving average, may put other weights than the model's own into the checkpoints.
-            checkpoint = last_checkpoint(folder)
-            run.write(outputs, load_file(str(checkpoint))["state_dict"] if checkpoint else model.state_dict())
+            run.write(outputs, weights)
     barrier()  # so that the run exists for every process that this returns to
     return folder
 
@@ -110,17 +108,24 @@ def _config_name(cfg: Config) -> str | None:
     return None if source.resolve().parent == Path(cfg.work_dir).resolve() else f"{source.stem}.py"
 
 
-def _run(cfg: Config, hooks: Sequence[Hook]) -> Any:
-    """Train, and return the model. Out of GPU memory, go on from the last checkpoint with half the batch."""
+def _run(cfg: Config, hooks: Sequence[Hook]) -> dict[str, torch.Tensor]:
+    """Train, and return the weights. Out of GPU memory, go on from the last checkpoint with half the batch."""
     folder = Path(cfg.work_dir)
-    earlier = {(path, stamp(path)) for path in checkpoints_in(folder)}
+    earlier = {(path, stamp(path)) for path in checkpoints_in(folder)} if is_main_process() else set()
+
+    def new_checkpoint() -> str | None:
+        latest = last_checkpoint(folder)
+        return str(latest) if latest and (latest, stamp(latest)) not in earlier else None
+
     while True:
         runner = None
         try:
             runner = SurveyRunner.from_cfg(cfg)
             runner.register_custom_hooks(list(hooks))
             model = runner.train()
-            return getattr(model, "module", model)
+            # A hook, such as a moving average, may put other weights than the model's own into the checkpoints.
+            final = is_main_process() and new_checkpoint()
+            return load_file(final)["state_dict"] if final else getattr(model, "module", model).state_dict()
         except RuntimeError as error:
             if "out of memory" not in str(error):  # Apple's GPU has no error class for it
                 raise
@@ -131,13 +136,13 @@ def _run(cfg: Config, hooks: Sequence[Hook]) -> Any:
                 ) from None
         finally:
             if runner:
-                runner.stop_workers()
+                runner.close()
         del runner
         gc.collect()  # the model and its optimiser refer to each other
         cfg.train_dataloader.batch_size //= 2
         say(f"The GPU is out of memory. Going on in batches of {cfg.train_dataloader.batch_size}")
-        if (latest := last_checkpoint(folder)) and (latest, stamp(latest)) not in earlier:
-            cfg.resume, cfg.load_from = True, str(latest)
+        if resumed := new_checkpoint():
+            cfg.resume, cfg.load_from = True, resumed
 
 
 def _choose_start(cfg: Config) -> None:

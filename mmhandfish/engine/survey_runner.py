@@ -74,8 +74,16 @@ class SurveyRunner(Runner):
         with atomic(Path(out_dir, filename)) as temporary:
             super().save_checkpoint(out_dir, temporary.name, *args, **kwargs)
 
-    def stop_workers(self) -> None:
-        """Drop the loaders' iterators. Left to the garbage collector, each of their workers takes 5 s to stop."""
+    def close(self) -> None:
+        """Close the log, without which Windows cannot move its folder, and stop the loaders' workers.
+
+        Left to the garbage collector, each worker takes 5 s to stop.
+        """
+        for handler in list(self.logger.handlers):
+            if isinstance(handler, logging.FileHandler):
+                self.logger.removeHandler(handler)
+                handler.close()
+        self.logger.addHandler(logging.NullHandler())
         for loop in self._train_loop, self._val_loop, self._test_loop:
             if isinstance(loop, BaseLoop):
                 loop.__dict__.pop("dataloader_iterator", None)

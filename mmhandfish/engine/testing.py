@@ -84,7 +84,7 @@ def test(
         if out or show_dir or show_seconds is not None:
             runner.test_evaluator.metrics.append(predictions)
         metrics = runner.test()
-        runner.stop_workers()
+        runner.close()
         if file:
             with outputs[file].write(file.name) as temporary:
                 temporary.write_bytes(pickle.dumps(predictions.gathered))
