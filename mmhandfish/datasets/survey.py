@@ -174,4 +174,4 @@ class PackSurveyInputs(PackDetInputs):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.meta_keys = (*self.meta_keys, "finished")
+        self.meta_keys: tuple[str, ...] = (*self.meta_keys, "finished")

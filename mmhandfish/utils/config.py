@@ -171,7 +171,7 @@ def _unmarked(node: Any) -> Any:
 
 def _by_place(node: Any, prefix: str = "") -> dict[str, Any]:
     """Every value in nested dicts and lists, by its dotted key."""
-    found = {}
+    found: dict[str, Any] = {}
     for key, value in _items(node):
         found |= {f"{prefix}{key}": value, **_by_place(value, f"{prefix}{key}.")}
     return found

@@ -41,6 +41,7 @@ SHIPPED = {
     "faster-rcnn": "faster_rcnn/faster-rcnn_r50_fpn_pretrain.py",
 }
 ITERATIONS = {"learn": 1200, "generalise": 6000, "pretrain": 800, "finetune": 500}
+FROM_SMALL = ("model", "optim_wrapper", "param_scheduler")
 WHOLE_FRAMES = {"view.short_side": 512, "train_dataloader.batch_size": 3}
 CLAIMS = {"neither": (False, None), "pre-training": (True, None), "both": (True, "outline")}
 READING = Lock()  # MMEngine reads configs in one thread at a time
@@ -59,7 +60,7 @@ class Bench:
             small = load_config(
                 CONFIGS / f"small/{detector}_r18.py", {"model.backbone.init_cfg.checkpoint": self.weights}
             )
-            settings = {key: {**small[key], "_delete_": True} for key in ("model", "optim_wrapper", "param_scheduler")}
+            settings: dict[str, Any] = {key: {**small[key], "_delete_": True} for key in FROM_SMALL}
             settings |= {"amp": "auto", "images": str(self.data / "images"), "work_dir": str(self.out / name)}
             settings |= {f"{job}_dataloader.num_workers": 0 for job in ("train", "test")}
             settings["train_cfg.max_iters"] = max(2, round(iterations * self.length))
@@ -154,7 +155,8 @@ def main(
             print(json.dumps(row), flush=True)
 
     with ThreadPoolExecutor(processes) as pool:
-        submit, jobs = partial(pool.submit, record), []
+        submit: Callable[..., Future] = partial(pool.submit, record)
+        jobs = []
         if "generalise" in parts:
             jobs += [submit(generalise, f"generalise_{each}", each) for each in detectors.split(",")]
         if "learn" in parts:
