@@ -19,10 +19,11 @@ from mmhandfish.results.scan import DETECTIONS
 from mmhandfish.review import coco_records, migration
 from mmhandfish.review.coco_records import ROW, Record, mark_of
 from mmhandfish.review.decisions import NOBODY, Decisions, Entry, Subject
-from mmhandfish.review.editing import CLASS, FINISHED, PYTHON, Review
+from mmhandfish.review.editing import PYTHON, Review
 from mmhandfish.review.frames import FrameIndex
 from mmhandfish.review.marks import Mark, Original, checked_place, repeated, same_animal
 from mmhandfish.review.queue import Queue
+from mmhandfish.review.state import CLASS, FINISHED
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import read_json, stamp, write_json
 from mmhandfish.utils.images import frame_exists

@@ -14,6 +14,7 @@ from mmhandfish.review.marks import SAME_BOX, Mark, detection_item, same_animal
 from mmhandfish.utils.files import fingerprint
 
 OPEN, YES, NO, UNSURE = range(4)
+JITTER = 0.5  # px
 STATES = {None: YES, "yes": YES, "no": NO, "unsure": UNSURE}  # a file's annotation is an animal until it is rejected
 
 
@@ -62,13 +63,17 @@ class Queue:
         return self._by_frame[self._starts[number] : self._starts[number + 1]]
 
     def ranks_of(self, image: str, item: str) -> list[int]:
-        """The ranks of the detections that have this `Mark.item`: one, unless a file repeats a box."""
+        """The ranks of the detections that have this `Mark.item`: one, unless a file repeats a box.
+
+        The box may differ a little, as when another processor has scanned the frame again.
+        """
         label, *place = json.loads(item) if item.startswith("[") else [None]
         if label not in self.scan.classes or len(place) != 4:
             return []
         ranks = self.in_frame(image)
-        alike = (self.boxes[ranks] == place).all(axis=1) & (self.labels[ranks] == self.scan.classes.index(label))
-        return ranks[alike].tolist()
+        ranks = ranks[self.labels[ranks] == self.scan.classes.index(label)]
+        gaps = np.abs(self.boxes[ranks] - place).max(axis=1)
+        return ranks[gaps == gaps.min(initial=JITTER)].tolist()
 
     def track(self, rank: int) -> np.ndarray:
         """The ranks of the boxes in this one's track."""

@@ -17,10 +17,11 @@ from mmhandfish.results.reading import load_scan
 from mmhandfish.results.sightings import group_sightings
 from mmhandfish.review import migration
 from mmhandfish.review.decisions import NOBODY, Decisions
-from mmhandfish.review.editing import DRAW, PYTHON, Review
+from mmhandfish.review.editing import PYTHON, Review
 from mmhandfish.review.frames import FrameIndex
 from mmhandfish.review.marks import Mark, distinct
 from mmhandfish.review.queue import Queue
+from mmhandfish.review.state import DRAW
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import fingerprint, stamp
 from mmhandfish.utils.names import frame_order
@@ -93,11 +94,11 @@ class ScanReview(Review):
             try:
                 self.describe()
             except InputError as error:
-                say(f"{self.path}: the detections stay in the order of their scores: {error}")
+                say(f"{self.path}: the detections are ordered without their looks: {error}")
         return super().upcoming(count, label, without)
 
     def describe(self, device: str | None = None) -> None:
-        """Describe the look of the best detections, if the scan has not. Only then can verdicts reorder them."""
+        """Describe the look of the best detections, if the scan has not. The order learns most from that."""
         if self.scan.looks is None and len(self.queue):
             self.frames.check(self.queue.mark(0).image)  # or a drive that is unplugged would leave them blank for ever
             from mmhandfish.runtimes.looks import MOST, describe

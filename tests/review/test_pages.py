@@ -269,7 +269,9 @@ def test_a_bare_folder_by_mouse_alone(conversion, serve, open_tab, tmp_path, mon
     monkeypatch.setattr(background, "WORKER", [sys.executable, "-c", copy])
     tab = open_tab(serve(open_folder(images, out)))
 
-    tab.page.locator(".tile").first.click()
+    tab.page.mouse.dblclick(200, 150, delay=150)  # on the first frame, and then on its picture in the editor
+    tab.rest()
+    assert not tab.page.is_visible("#naming")
     tab.page.mouse.click(*tab.on_screen(55, 65))
     tab.page.fill("#naming input", "ray")
     tab.page.click("#naming [value=add]")

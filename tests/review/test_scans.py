@@ -52,8 +52,8 @@ def test_rejecting_the_rest_spares_another_tabs_verdict(scan):
 def test_decisions_follow_their_boxes_into_a_new_scan(make_scan, found):
     review = ScanReview(make_scan(found))
     review.decide(review.ranked(0, 2), "yes")
-    review = ScanReview(make_scan({"b/2.jpg": found["b/2.jpg"], "c/3.jpg": [(0.95, 0, (1, 1, 9, 9))]}))
-    assert verdicts(review) == [None, "yes", None] and review.counts() == {"yes": 1}
+    review = ScanReview(make_scan({"b/2.jpg": [(0.8, 1, (30, 30.02, 60, 70))], "c/3.jpg": [(1, 0, (1, 1, 9, 9))]}))
+    assert verdicts(review) == [None, "yes"] and review.counts() == {"yes": 1}
 
     review = ScanReview(make_scan({"a/1.jpg": [(0.3, 0, (11, 21, 52, 61)), (0.2, 0, (150, 5, 190, 40))]}))
     assert [(mark.place, mark.verdict) for mark in review.in_frame("a/1.jpg")][2:] == [((10, 20, 50, 60), "yes")]

@@ -1,7 +1,7 @@
 // The estimate, with its table and its plot.
 
 import { download } from "./dialogs.js";
-import { $, $$, html, number, toast } from "./dom.js";
+import { $, $$, html, number } from "./dom.js";
 import { address, get } from "./server.js";
 import { busy } from "./state.js";
 
@@ -23,11 +23,14 @@ export function showCount() {
     $("#plot").src = address("estimate.png", ground()) + `&at=${Date.now()}`;
     $("#count").classList.remove("waiting");
   }
-  busy(request.then(fill, (error) => toast(($("#headline").textContent = `No count: ${error.message}`), "error")));
+  busy(request.then(fill, (error) => ($("#headline").textContent = `No count: ${error.message}`)));
 }
 
 $("#ground").addEventListener("change", showCount);
 $("#ground").addEventListener("submit", (event) => event.preventDefault());
 for (const button of $$("#count [data-file]")) {
-  button.addEventListener("click", ({ detail }) => detail < 2 && download(button, address(button.dataset.file, ground())));
+  button.addEventListener(
+    "click",
+    ({ detail }) => detail < 2 && download(button, address(button.dataset.file, ground())),
+  );
 }

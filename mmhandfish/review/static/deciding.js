@@ -19,7 +19,8 @@ function shown(time) {
 // The chosen mark, if it was on the screen at that time.
 function subject(time) {
   if (chosen()) return shown(time) && chosen();
-  if (inList() && !state.open && page().keys.length) toast("That was the last on this page. R rejects the rest, and → turns it");
+  if (inList() && !state.open && page().keys.length)
+    toast("That was the last on this page. R rejects the rest, and → turns it");
   return null;
 }
 
@@ -35,11 +36,18 @@ export async function decide(verdict, time, advance = true) {
 
 export async function decideRest(verdict, time) {
   if (state.open || !inList() || (verdict === "no" && place.view === "unchecked")) return;
-  const open = marksOf(page().keys).map((mark, index) => ({ mark, picture: pictureOf(index) })).filter(({ mark }) => !mark.verdict);
+  const open = marksOf(page().keys)
+    .map((mark, index) => ({ mark, picture: pictureOf(index) }))
+    .filter(({ mark }) => !mark.verdict);
   const readable = open.filter(({ picture }) => picture.dataset.state !== "failed");
-  if (!readable.every(({ picture }) => picture.since + GLANCE <= time)) return toast("Not done: this page was not all on the screen yet");
+  if (!readable.every(({ picture }) => picture.since + GLANCE <= time))
+    return toast("Not done: this page was not all on the screen yet");
   if (readable.length) {
-    const { changed } = await save("decide", { marks: readable.map(({ mark }) => seen(mark)), verdict, overrule: false });
+    const { changed } = await save("decide", {
+      marks: readable.map(({ mark }) => seen(mark)),
+      verdict,
+      overrule: false,
+    });
     toast(`${WORDS[verdict]}: ${changed}. Z takes it back`);
   }
   if (!(await turnList(true))) toast("That was the last page");

@@ -24,7 +24,9 @@ let playing;
 export function play(mark) {
   if (mark?.frame.seconds == null) return;
   const dialog = $("#player");
-  const [title, image, overlay, slider, time] = ["h2", "img", "svg", "input", "output"].map((tag) => dialog.querySelector(tag));
+  const [title, image, overlay, slider, time] = ["h2", "img", "svg", "input", "output"].map((tag) =>
+    dialog.querySelector(tag),
+  );
   function start(frames) {
     const show = (index) => {
       const { picture, box, seconds } = frames[(slider.value = index)];
@@ -37,7 +39,11 @@ export function play(mark) {
       $("#pause").textContent = on ? "Pause" : "Play";
     };
     if (!frames.length) throw new Error("this part of the video cannot be read");
-    Object.assign(slider, { max: frames.length - 1, oninput: () => (run(false), show(slider.valueAsNumber)) });
+    slider.max = frames.length - 1;
+    slider.oninput = () => {
+      run(false);
+      show(slider.valueAsNumber);
+    };
     $("#pause").onclick = () => run(!playing);
     dialog.onclose = () => run(false);
     title.textContent = mark.label;
@@ -49,7 +55,11 @@ export function play(mark) {
   overlay.replaceChildren();
   overlay.setAttribute("viewBox", whole(mark.frame).join(" "));
   dialog.showModal();
-  busy(get("clip", { key: mark.key }).then(start).catch((error) => (title.textContent = `Not played: ${error.message}`)));
+  busy(
+    get("clip", { key: mark.key })
+      .then(start)
+      .catch((error) => (title.textContent = `Not played: ${error.message}`)),
+  );
 }
 
 // A file may take a while to make, or be refused with a reason.
@@ -60,7 +70,8 @@ export async function download(button, url) {
     html("a", { href, download: button.dataset.file }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   } catch (error) {
-    toast(($("#summary").textContent = `Not downloaded: ${error.message}`), "error");
+    $("#summary").textContent = `Not downloaded: ${error.message}`;
+    toast($("#summary").textContent, "error");
   }
   button.disabled = false;
 }
@@ -70,11 +81,21 @@ let labelFields = [];
 
 export function showExports() {
   if (job.kind !== "scan") return;
-  labelFields = state.status.classes.map((name) => [name, html("input", { type: "number", min: 1, placeholder: "found by name" })]);
+  labelFields = state.status.classes.map((name) => [
+    name,
+    html("input", { type: "number", min: 1, placeholder: "found by name" }),
+  ]);
   $("#labels").replaceChildren(...labelFields.map(([name, field]) => html("label", {}, `Label ID for ${name}`, field)));
   $("#summary").textContent = "Writing the exports…";
   $("#export").showModal();
-  busy(post("export").then(({ summary }) => summary, (error) => `Not written: ${error.message}`).then((text) => ($("#summary").textContent = text)));
+  busy(
+    post("export")
+      .then(
+        ({ summary }) => summary,
+        (error) => `Not written: ${error.message}`,
+      )
+      .then((text) => ($("#summary").textContent = text)),
+  );
 }
 
 function downloadButton([name, description]) {

@@ -11,7 +11,10 @@ export function display(values) {
   const before = remembered.enhance;
   remember(values);
   const { brightness, contrast, enhance } = remembered;
-  document.body.style.setProperty("--light", brightness === 1 && contrast === 1 ? "none" : `brightness(${brightness}) contrast(${contrast})`);
+  document.body.style.setProperty(
+    "--light",
+    brightness === 1 && contrast === 1 ? "none" : `brightness(${brightness}) contrast(${contrast})`,
+  );
   [$("#brightness").value, $("#contrast").value] = [brightness, contrast];
   $("#colour").textContent = COLOURS[enhance];
   if (enhance !== before) fetchCropsAgain();

@@ -6,10 +6,25 @@ import { SIGNS } from "./grid.js";
 import { asked, candidates, complete, model, prepare, promptOf, refineByClick, warmUp } from "./outlines.js";
 import { centre, crop, dot, hull, longSide, outlinePath, shape, whole, windowAround } from "./pictures.js";
 import { get } from "./server.js";
-import { absorb, act, atCursor, chosen, draw, drawers, inList, marksOf, page, place, refreshers, save, seen, state } from "./state.js";
+import {
+  absorb,
+  act,
+  atCursor,
+  chosen,
+  draw,
+  drawers,
+  inList,
+  marksOf,
+  page,
+  place,
+  refreshers,
+  save,
+  seen,
+  state,
+} from "./state.js";
 import { Viewer } from "./viewer.js";
 
-const SMALLEST_BOX = 8; // screen px along each side
+const SMALLEST_BOX = 12; // screen px along each side
 const HINTS = {
   A: "Click an animal to mark it · click a mark to choose it · drag to pan · scroll to zoom",
   D: "Drag a box around an animal · Shift-drag to pan · scroll to zoom",
@@ -48,7 +63,8 @@ export const shownAt = (time) => viewer.since && Math.max(viewer.since, state.op
 export function visibleMarks() {
   const marks = marksOf(state.open.keys).filter((mark) => mark.verdict !== "deleted");
   const floor = (atCursor()?.score ?? marks[0]?.score ?? 0) * 0.7;
-  const likely = (mark, index) => index < 10 && mark.score >= floor && !state.open.frame.finished && !state.open.settled.includes(mark.key);
+  const likely = (mark, index) =>
+    index < 10 && mark.score >= floor && !state.open.frame.finished && !state.open.settled.includes(mark.key);
   return marks.filter((mark, index) => mark.verdict || mark.score === null || mark === chosen() || likely(mark, index));
 }
 
@@ -86,7 +102,10 @@ export function nudge(direction, resize) {
   if (!mark) return;
   const step = direction.map((sign) => sign * Math.max(1, Math.round(4 / viewer.scale)));
   const moved = mark.place.map((value, index) => value + (resize && index < 2 ? 0 : step[index % 2]));
-  return reshape(mark, { place: moved, outline: resize ? [] : mark.outline.map((polygon) => polygon.map((value, index) => value + step[index % 2])) });
+  return reshape(mark, {
+    place: moved,
+    outline: resize ? [] : mark.outline.map((polygon) => polygon.map((value, index) => value + step[index % 2])),
+  });
 }
 
 function holds({ place, outline }, point) {
@@ -101,7 +120,8 @@ function pointed(action) {
 }
 
 function onClick(point, { right, shift }) {
-  if (chosen() && (right || place.tool === "O")) return pointed((_, mark) => refineByClick(mark, point, right || shift, (...two) => viewer.touches(...two)));
+  if (chosen() && (right || place.tool === "O"))
+    return pointed((_, mark) => refineByClick(mark, point, right || shift, (...two) => viewer.touches(...two)));
   if (right) return;
   // Where whole frames are being marked, a click means "an animal is here", even inside an undecided detection.
   const solid = (mark) => mark.verdict !== "no" && (mark.verdict || mark.score === null || inList());
@@ -136,14 +156,16 @@ function largeEnough(then) {
 
 function drawing(from) {
   const refining = place.tool === "O" && chosen();
-  const drop = (frame, mark, box) => (refining ? reshape(mark, { place: box }, { positive: [], negative: [], box }) : add(frame, box));
+  const drop = (frame, mark, box) =>
+    refining ? reshape(mark, { place: box }, { positive: [], negative: [], box }) : add(frame, box);
   return { boxAt: (to) => [...from, ...to], drop: largeEnough(drop) };
 }
 
 function onDrag(from, { shift }) {
   const box = chosen()?.place.length === 4 && !shift && chosen().place;
   const inside = box && place.tool === "A" && `${hull(box, from)}` === `${box}`;
-  const edges = (box && handlesOf(box).find((edges) => viewer.touches(from, handleAt(box, edges)))) || (inside && [0, 1, 2, 3]);
+  const edges =
+    (box && handlesOf(box).find((edges) => viewer.touches(from, handleAt(box, edges)))) || (inside && [0, 1, 2, 3]);
   if (!edges) return (place.tool === "A") === shift ? drawing(from) : null;
   const boxAt = (to) => box.map((value, edge) => value + (edges.includes(edge) ? to[edge % 2] - from[edge % 2] : 0));
   return { boxAt, drop: largeEnough((_, mark, moved) => rebox(mark, moved)) };
@@ -156,7 +178,9 @@ export const keyboard = {
   on: () => Boolean(state.open && pointer),
   toggle: () => (pointer = pointer || !state.open ? null : { at: centre(chosen()?.place ?? viewer.seen) }),
   move(direction, finely) {
-    pointer.at = viewer.inside(pointer.at.map((value, axis) => value + (direction[axis] * (finely ? 3 : 20)) / viewer.scale));
+    pointer.at = viewer.inside(
+      pointer.at.map((value, axis) => value + (direction[axis] * (finely ? 3 : 20)) / viewer.scale),
+    );
     if (!viewer.inSight(pointer.at)) viewer.move(...pointer.at, viewer.scale);
   },
   click(shift) {
@@ -170,7 +194,9 @@ export const keyboard = {
 
 export function takeCandidate(index) {
   const [mark, found] = [chosen(), candidates.get(chosen()?.key)];
-  return found?.shapes?.[index] && reshape(mark, found.shapes[index], { positive: [mark.click], negative: [], box: null });
+  return (
+    found?.shapes?.[index] && reshape(mark, found.shapes[index], { positive: [mark.click], negative: [], box: null })
+  );
 }
 
 function words(mark) {
@@ -186,15 +212,27 @@ function drawMarks() {
     node.append(svg("text", { x: each.place[0], y: each.place[1], dy: "-0.6em" }, words(each)));
     return node;
   });
-  if (mark?.place.length === 4) shapes.push(...handlesOf(mark.place).map((edges) => dot(handleAt(mark.place, edges), "handle")));
+  if (mark?.place.length === 4)
+    shapes.push(...handlesOf(mark.place).map((edges) => dot(handleAt(mark.place, edges), "handle")));
   if (mark && (place.tool === "O" || promptOf(mark).negative.length)) {
-    shapes.push(...promptOf(mark).positive.map((at) => dot(at, "yes")), ...promptOf(mark).negative.map((at) => dot(at, "no")));
+    shapes.push(
+      ...promptOf(mark).positive.map((at) => dot(at, "yes")),
+      ...promptOf(mark).negative.map((at) => dot(at, "no")),
+    );
   }
-  if (preview && preview.key === mark?.key) shapes.push(svg("path", { class: "preview", d: outlinePath(preview.shape.outline) }));
+  if (preview && preview.key === mark?.key)
+    shapes.push(svg("path", { class: "preview", d: outlinePath(preview.shape.outline) }));
   if (pointer) {
     const [x, y] = pointer.at;
     const box = pointer.corner && shape({ place: hull(pointer.corner, pointer.at), outline: [] }, "band");
-    shapes.push(svg("g", { class: "pointer" }, svg("path", { d: `M${x} 0V${state.open.frame.height}M0 ${y}H${state.open.frame.width}` }), box));
+    shapes.push(
+      svg(
+        "g",
+        { class: "pointer" },
+        svg("path", { d: `M${x} 0V${state.open.frame.height}M0 ${y}H${state.open.frame.width}` }),
+        box,
+      ),
+    );
   }
   viewer.layer.replaceChildren(...shapes);
 }
@@ -208,32 +246,60 @@ function drawCandidates(mark) {
   const choice = (candidate, index) =>
     html(
       "button",
-      { "data-action": "candidate", "data-key": index + 1, onpointermove: hover(candidate), onpointerleave: hover(null) },
+      {
+        "data-action": "candidate",
+        "data-key": index + 1,
+        onpointermove: hover(candidate),
+        onpointerleave: hover(null),
+      },
       crop(mark.frame, windowAround(mark.frame, candidate.place, { context: 1.4 }), 160, [shape(candidate)]),
       html("kbd", {}, `${index + 1}`),
     );
   refill($("#candidates"), [mark?.key, shapes, problem], () => {
     preview = null;
-    return shapes.length ? shapes.map(choice) : [html("p", {}, problem ?? (candidates.has(mark?.key) ? "It has none." : "Asking the model…"))];
+    return shapes.length
+      ? shapes.map(choice)
+      : [html("p", {}, problem ?? (candidates.has(mark?.key) ? "It has none." : "Asking the model…"))];
   });
-  $$("#candidates button").forEach((button, index) => button.setAttribute("aria-current", `${shapes[index].outline}` === `${mark.outline}`));
+  $$("#candidates button").forEach((button, index) =>
+    button.setAttribute("aria-current", `${shapes[index].outline}` === `${mark.outline}`),
+  );
 }
 
 // Under the frame: the outlines to check, or the frame's neighbours.
 function drawStrip() {
   const { frame, near } = state.open;
   const item = (action, key, current, verdict, picture, text) =>
-    html("button", { "data-action": action, "data-key": key, "aria-current": current, "data-verdict": verdict || "", tabindex: -1 }, picture, tail(text));
+    html(
+      "button",
+      { "data-action": action, "data-key": key, "aria-current": current, "data-verdict": verdict || "", tabindex: -1 },
+      picture,
+      tail(text),
+    );
   if (place.view === "search") return refill($("#strip"), null, () => []);
   if (place.view !== "unchecked") {
     const neighbour = (other) =>
-      item("visit", other.number, other.number === frame.number, other.finished && "yes", crop(other, whole(other), 160), other.name.split("/").at(-1));
+      item(
+        "visit",
+        other.number,
+        other.number === frame.number,
+        other.finished && "yes",
+        crop(other, whole(other), 160),
+        other.name.split("/").at(-1),
+      );
     return refill($("#strip"), near, () => near.map(neighbour));
   }
   const first = clamp(place.at - 3, 0, Math.max(page().keys.length - 8, 0));
   const marks = marksOf(page().keys.slice(first, first + 8));
   const outline = (mark, index) =>
-    item("go", first + index, first + index === place.at, mark.verdict, crop(mark.frame, windowAround(mark.frame, mark.place), 320, [shape(mark)]), mark.label);
+    item(
+      "go",
+      first + index,
+      first + index === place.at,
+      mark.verdict,
+      crop(mark.frame, windowAround(mark.frame, mark.place), 320, [shape(mark)]),
+      mark.label,
+    );
   refill($("#strip"), [marks, place.at], () => marks.map(outline));
 }
 
@@ -248,7 +314,8 @@ function drawEditor() {
   for (const button of $$("[data-action=tool]")) button.setAttribute("aria-pressed", button.dataset.key === place.tool);
   $("#finish").setAttribute("aria-pressed", state.open.frame.finished);
   $("#finish span").textContent = state.open.frame.finished ? "✓ Finished" : "All are marked";
-  const waiting = model.working > 0 && (model.loaded ? "Outlining…" : "Loading the outlining model. You can go on clicking…");
+  const waiting =
+    model.working > 0 && (model.loaded ? "Outlining…" : "Loading the outlining model. You can go on clicking…");
   $("#hint").textContent = waiting || HINTS[pointer ? "K" : place.tool];
 }
 

@@ -56,9 +56,12 @@ export async function showPage(index, at = 0) {
 
 // Returns whether there was a page to turn to. One that lies ahead, with no verdict on it, is ordered anew.
 export async function turnList(forward) {
-  if (!forward) return place.page > 0 && (await showPage(place.page - 1), true);
-  const ahead = place.pages[place.page + 1];
-  if (ahead && marksOf(ahead.keys).some((mark) => mark.verdict)) return await showPage(place.page + 1), true;
+  const index = place.page + (forward ? 1 : -1);
+  if (index < 0) return false;
+  if (!forward || marksOf(place.pages[index]?.keys).some((mark) => mark.verdict)) {
+    await showPage(index);
+    return true;
+  }
   const next = await fetchPage(...following());
   if (!next.keys.length) return false;
   place.pages.splice(++place.page, Infinity, next);
@@ -87,7 +90,8 @@ function arrived() {
   busy(settle()).then(async () => {
     if (!wanted() || place.view === "sightings") return;
     const { marks } = await ask(...following()).catch(() => ({ marks: [] }));
-    for (const { frame, place } of marks) load(pictureAddress(frame, windowAround(frame, place, shown), cropSize()), { priority: -1, wanted });
+    for (const { frame, place } of marks)
+      load(pictureAddress(frame, windowAround(frame, place, shown), cropSize()), { priority: -1, wanted });
   });
 }
 
@@ -103,8 +107,24 @@ const fileName = (frame) => frame.name.split("/").at(-1);
 
 function markTile(mark, index) {
   const choice = (verdict) =>
-    html("button", { class: verdict, title: WORDS[verdict], tabindex: -1, "data-action": "judge", "data-key": `${index} ${verdict}` }, SIGNS[verdict]);
-  const picture = crop(mark.frame, windowAround(mark.frame, mark.place, page()), cropSize(), [shape({ ...mark, verdict: null })], 1);
+    html(
+      "button",
+      {
+        class: verdict,
+        title: WORDS[verdict],
+        tabindex: -1,
+        "data-action": "judge",
+        "data-key": `${index} ${verdict}`,
+      },
+      SIGNS[verdict],
+    );
+  const picture = crop(
+    mark.frame,
+    windowAround(mark.frame, mark.place, page()),
+    cropSize(),
+    [shape({ ...mark, verdict: null })],
+    1,
+  );
   const sighting = page().numbers?.[mark.key];
   const name = state.status.classes.length > 1 ? mark.label : fileName(mark.frame);
   const lead = sighting ? `No. ${sighting}` : caption(mark);
@@ -121,7 +141,13 @@ function frameTile(frame, marks, index) {
   return html(
     "figure",
     { class: "tile", "data-index": index },
-    crop(frame, whole(frame), cropSize(), marks.map((mark) => shape(mark)), 1),
+    crop(
+      frame,
+      whole(frame),
+      cropSize(),
+      marks.map((mark) => shape(mark)),
+      1,
+    ),
     html("figcaption", {}, tail(fileName(frame), frame.name), html("b", {}, marks.length ? number(marks.length) : "")),
   );
 }
@@ -142,7 +168,12 @@ function contents() {
   return state.sheet.frames.map((frame, index) => {
     const marks = animals.get(frame.number) ?? [];
     const shows = [frame.number, index, marks.map((mark) => [mark.place, mark.verdict]), cropSize()];
-    return { shows, make: () => frameTile(frame, marks, index), verdict: frame.finished && "yes", current: frame.number === place.cursor };
+    return {
+      shows,
+      make: () => frameTile(frame, marks, index),
+      verdict: frame.finished && "yes",
+      current: frame.number === place.cursor,
+    };
   });
 }
 
@@ -159,10 +190,15 @@ function drawGrid() {
     tiles.set(id, node);
   }
   const nodes = [...tiles.values()];
-  if (nodes.length !== grid.children.length || nodes.some((node, index) => node !== grid.children[index])) grid.replaceChildren(...nodes);
+  if (nodes.length !== grid.children.length || nodes.some((node, index) => node !== grid.children[index]))
+    grid.replaceChildren(...nodes);
   const { columns, rows } = (inList() ? page() : state.sheet) ?? {};
   grid.style.gridTemplate = `repeat(${rows}, minmax(0, 1fr)) / repeat(${columns}, minmax(0, 1fr))`;
-  grid.dataset.empty = !inList() ? "" : place.pages.length ? (EMPTY[place.view] ?? "Nothing has this verdict yet.") : "Looking…";
+  grid.dataset.empty = !inList()
+    ? ""
+    : place.pages.length
+      ? (EMPTY[place.view] ?? "Nothing has this verdict yet.")
+      : "Looking…";
 }
 
 drawers.push(drawGrid);

@@ -25,7 +25,8 @@ export async function show(view) {
 export async function resume() {
   const { view, frame, chosen: key, at } = place;
   if (view === "search") return search();
-  if (!view) return show(job.kind === "scan" ? "upcoming" : state.status.unchecked && !job.wholeFolder ? "unchecked" : "frames");
+  if (!view)
+    return show(job.kind === "scan" ? "upcoming" : state.status.unchecked && !job.wholeFolder ? "unchecked" : "frames");
   if (inList() && place.pages.length) await showPage(place.page, at);
   else await show(view);
   if (frame !== null) await openFrame(frame, key);
@@ -33,7 +34,7 @@ export async function resume() {
 
 export async function search() {
   const [frame] = absorb(await post("sample")).frames;
-  if (frame === undefined) return toast("Every frame has been searched"), show("count");
+  if (frame === undefined) return show("count"); // every frame has been searched
   Object.assign(place, { view: "search", tool: "A" });
   await openFrame(frame);
 }
@@ -97,7 +98,8 @@ export function arrow(key) {
 
 export async function turn(key) {
   const step = key === "PageUp" ? -1 : 1;
-  if (place.view === "frames") return goToFrame(place.cursor + step * (state.open ? 1 : state.sheet.columns * state.sheet.rows));
+  if (place.view === "frames")
+    return goToFrame(place.cursor + step * (state.open ? 1 : state.sheet.columns * state.sheet.rows));
   if (!inList()) return;
   if (state.open) return goTo(place.at + step);
   if (!(await turnList(step > 0))) toast(step > 0 ? "This is the last page" : "This is the first page");
@@ -132,7 +134,11 @@ export async function reveal({ keys, frames }) {
   if (place.view === "count") return showCount();
   const [mark] = marksOf(keys);
   const index = inList() ? place.pages.findLastIndex((shown) => shown.keys.some((key) => keys.includes(key))) : -1;
-  if (index >= 0) await showPage(index, place.pages[index].keys.findIndex((key) => keys.includes(key)));
+  if (index >= 0)
+    await showPage(
+      index,
+      place.pages[index].keys.findIndex((key) => keys.includes(key)),
+    );
   const frame = index >= 0 ? atCursor().frame.number : (mark?.frame.number ?? frames[0]);
   if (frame === undefined) return state.open && refresh();
   if (index < 0 || state.open) await openFrame(frame, index >= 0 ? atCursor().key : (mark?.key ?? null));

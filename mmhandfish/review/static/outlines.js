@@ -63,7 +63,9 @@ export function promptOf(mark) {
 // A click on an earlier click removes it. One that adds a part outside a dragged box lets the box go.
 export function refineByClick(mark, point, negative, touches) {
   const before = promptOf(mark);
-  const [positive, negatives] = [before.positive, before.negative].map((dots) => dots.filter((dot) => !touches(point, dot)));
+  const [positive, negatives] = [before.positive, before.negative].map((dots) =>
+    dots.filter((dot) => !touches(point, dot)),
+  );
   const prompt = { positive, negative: negatives, box: before.box };
   if (positive.length + negatives.length === before.positive.length + before.negative.length) {
     (negative ? negatives : positive).push(point.map((value) => Math.round(value * 10) / 10));

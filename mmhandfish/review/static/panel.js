@@ -12,7 +12,10 @@ const ENOUGH_ANIMALS = 50;
 const TASKS = { describe: "Describing the detections", find_more: "Finding more", train_again: "Training again" };
 
 const undecided = () => (inList() ? marksOf(page().keys).filter((mark) => !mark.verdict) : []);
-const shownFrame = () => state.open?.frame ?? chosen()?.frame ?? (place.view === "frames" ? state.sheet?.frames.find((frame) => frame.number === place.cursor) : null);
+const shownFrame = () =>
+  state.open?.frame ??
+  chosen()?.frame ??
+  (place.view === "frames" ? state.sheet?.frames.find((frame) => frame.number === place.cursor) : null);
 
 function drawControls() {
   const [mark, { status }, { view }] = [chosen(), state, place];
@@ -38,7 +41,9 @@ function drawControls() {
     running: status.task?.state === "running",
   };
   for (const node of $$("[data-when]")) {
-    node.hidden = !node.dataset.when.split(" ").every((name) => (name[0] === "!" ? !holds[name.slice(1)] : holds[name]));
+    node.hidden = !node.dataset.when
+      .split(" ")
+      .every((name) => (name[0] === "!" ? !holds[name.slice(1)] : holds[name]));
   }
   document.body.classList.add("drawn");
   const counts = { ...status.counts, ...status };
@@ -63,14 +68,19 @@ function drawClasses(select, value, other, first = false) {
 
 function drawDetails() {
   const [mark, frame] = [chosen(), shownFrame()];
-  const size = mark?.place.length === 4 && `${Math.round(mark.place[2] - mark.place[0])} × ${Math.round(mark.place[3] - mark.place[1])} px`;
+  const size =
+    mark?.place.length === 4 &&
+    `${Math.round(mark.place[2] - mark.place[0])} × ${Math.round(mark.place[3] - mark.place[1])} px`;
   const facts = {
-    [mark?.score === null ? "Quality" : "Score"]: (mark?.score ?? mark?.quality) != null && [caption(mark), size].filter(Boolean).join(" · "),
+    [mark?.score === null ? "Quality" : "Score"]:
+      (mark?.score ?? mark?.quality) != null && [caption(mark), size].filter(Boolean).join(" · "),
     Frame: frame?.name,
     Position: frame?.position?.map((degrees) => degrees.toFixed(5)).join(", "),
     By: mark?.verdict && mark.reviewer,
   };
-  const animals = state.open && marksOf(state.open.keys).filter((each) => each.verdict === "yes" || (!each.verdict && each.score === null));
+  const animals =
+    state.open &&
+    marksOf(state.open.keys).filter((each) => each.verdict === "yes" || (!each.verdict && each.score === null));
   $("#name").textContent = mark?.label ?? (animals ? `${counted(animals.length, "mark")} in this frame` : "");
   Object.assign($("#verdict"), { textContent: WORDS[mark?.verdict] ?? "", className: `pill ${mark?.verdict}` });
   const given = Object.entries(facts).filter(([, value]) => value);
@@ -84,7 +94,11 @@ function drawDetails() {
   );
 
   const { start, keys, total, sightings } = (inList() && page()) || {};
-  const range = total ? `${number(start + 1)}–${number(start + keys.length)} of ${number(total)}` : keys?.length ? `Page ${number(place.page + 1)}` : "";
+  const range = total
+    ? `${number(start + 1)}–${number(start + keys.length)} of ${number(total)}`
+    : keys?.length
+      ? `Page ${number(place.page + 1)}`
+      : "";
   $("#range").textContent = sightings ? counted(sightings, "sighting") : place.view === "alike" ? "Look-alikes" : range;
   if (document.activeElement !== $("#goto")) $("#goto").value = place.cursor + 1;
   $("#frames").textContent = `of ${number(state.status.frames)}`;
@@ -94,10 +108,13 @@ function drawDetails() {
 function nextInFile({ counts, unchecked, upcoming, outdated, task }) {
   const animals = (counts.yes ?? 0) + unchecked;
   if (outdated) return ["New suggestions are ready.", "Show them", "view", "upcoming"];
-  if (place.view === "unchecked" && unchecked) return ["Y accepts this outline. Click to correct it, or press N to leave it out."];
+  if (place.view === "unchecked" && unchecked)
+    return ["Y accepts this outline. Click to correct it, or press N to leave it out."];
   if (task?.state === "running") return ["You can go on marking meanwhile."];
-  if (animals >= ENOUGH_ANIMALS || !job.wholeFolder) return [`Train a detector next: ${job.fit}`, "Copy the command", "copy"];
-  if (["upcoming", "alike"].includes(place.view) && upcoming) return ["Press Y on each animal, then R for the rest. Find more again when few are right."];
+  if (animals >= ENOUGH_ANIMALS || !job.wholeFolder)
+    return [`Train a detector next: ${job.fit}`, "Copy the command", "copy"];
+  if (["upcoming", "alike"].includes(place.view) && upcoming)
+    return ["Press Y on each animal, then R for the rest. Find more again when few are right."];
   if (animals >= FEWEST_ANIMALS) return ["That is enough to look for others like them.", "Find more", "train"];
   if (!state.open) return ["Open a frame that shows the animal.", "Open this frame", "open"];
   return [`Click ${counted(FEWEST_ANIMALS - animals, "more animal")}, then Find more. → shows the next frame.`];
@@ -105,12 +122,22 @@ function nextInFile({ counts, unchecked, upcoming, outdated, task }) {
 
 function nextInScan({ counts, upcoming, outdated, sampled }) {
   if (outdated) return ["A new scan is ready. Your verdicts stay.", "Show it", "view", "upcoming"];
-  if (place.view === "search") return ["Click every animal in this frame that has no ✓, then press F.", "See the count", "view", "count"];
-  if (place.view === "count") return sampled ? ["Search more frames to narrow the interval, or export.", "Export", "export"] : ["Search frames drawn at random to get an estimate."];
+  if (place.view === "search")
+    return ["Click every animal in this frame that has no ✓, then press F.", "See the count", "view", "count"];
+  if (place.view === "count")
+    return sampled
+      ? ["Search more frames to narrow the interval, or export.", "Export", "export"]
+      : ["Search frames drawn at random to get an estimate."];
   if (place.view === "sightings") return ["Frames with one number show one animal. J joins two, and S splits one off."];
   const before = marksOf(place.pages[place.page - 1]?.keys);
   const barren = place.view === "upcoming" && before.length && before.every((mark) => mark.verdict === "no");
-  if (!upcoming || (barren && counts.yes)) return [upcoming ? "The last page had no animal." : "Nothing is left to review.", "Count what was missed", "view", "count"];
+  if (!upcoming || (barren && counts.yes))
+    return [
+      upcoming ? "The last page had no animal." : "Nothing is left to review.",
+      "Count what was missed",
+      "view",
+      "count",
+    ];
   if (!["upcoming", "alike"].includes(place.view)) return ["", "Go on reviewing", "view", "upcoming"];
   if (state.open) return ["Y or N judges the chosen box. Click any animal that was missed."];
   return ["Press Y on each animal, then R to reject the rest of the page."];
@@ -119,7 +146,9 @@ function nextInScan({ counts, upcoming, outdated, sampled }) {
 function drawFooter() {
   const { status } = state;
   const by = job.reviewer ? ` as ${job.reviewer}` : "";
-  const problem = state.unsaved ? "The last change was not saved" : status.exportProblem && `Saved, but not exported: ${status.exportProblem}`;
+  const problem = state.unsaved
+    ? "The last change was not saved"
+    : status.exportProblem && `Saved, but not exported: ${status.exportProblem}`;
   const saved = job.kind === "file" ? `✓ Saved in ${job.title}${by}` : `✓ All saved${by}`;
   $("#saved").className = problem ? "no" : "yes";
   $("#saved").textContent = $("#saved").title = state.saving ? "Saving…" : problem || saved;

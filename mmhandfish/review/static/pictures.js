@@ -25,8 +25,11 @@ export const outlinePath = (outline) => outline.map((polygon) => `M${polygon.joi
 
 export function shape({ place, outline, verdict }, kind = "") {
   const outlined = outline.length > 0;
-  const parts = place.length === 4 ? [rectangle(place, "halo"), rectangle(place, outlined ? "around" : "box")] : [dot(place)];
-  const border = outlined ? ["halo", "outline"].map((kind) => svg("path", { class: kind, d: outlinePath(outline) })) : [];
+  const parts =
+    place.length === 4 ? [rectangle(place, "halo"), rectangle(place, outlined ? "around" : "box")] : [dot(place)];
+  const border = outlined
+    ? ["halo", "outline"].map((kind) => svg("path", { class: kind, d: outlinePath(outline) }))
+    : [];
   return svg("g", { class: `mark ${verdict ?? ""} ${kind}` }, ...parts, ...border);
 }
 

@@ -6,7 +6,14 @@ import { centre, hull, load, longSide, pictureAddress, rectangle, whole } from "
 const SLIP = 14; // screen px that a click may slip
 const DOUBLE = 450; // ms within which a second click on one spot is part of the first
 const OVERVIEW = 1600; // px; a larger frame gets the part in view at full detail once that rests
-const CLOSEST = 24;
+const CLOSEST = 24; // screen px per px
+
+const away = (event, other) => Math.hypot(event.clientX - other.clientX, event.clientY - other.clientY);
+
+// Anywhere on the page, since the first click of a double click may be the one that opened the frame.
+let lastPress;
+addEventListener("pointerdown", (event) => (lastPress = event));
+addEventListener("keydown", () => (lastPress = null));
 
 // `onClick(point, {right, shift})` gets clicks. `onDrag(from, {shift})` returns null to pan, or {boxAt(to), drop(box)}.
 export class Viewer {
@@ -27,7 +34,10 @@ export class Viewer {
 
   press(down) {
     const [from, { frame }] = [this.pointAt(down), this];
-    const away = (event, other) => Math.hypot(event.clientX - other.clientX, event.clientY - other.clientY);
+    const again =
+      lastPress?.button === down.button &&
+      down.timeStamp - lastPress.timeStamp < DOUBLE &&
+      away(down, lastPress) <= SLIP;
     const drag = down.button === 0 ? this.onDrag(from, { shift: down.shiftKey }) : null;
     let dragged, box;
     this.canvas.setPointerCapture(down.pointerId);
@@ -44,10 +54,7 @@ export class Viewer {
       this.band.replaceChildren();
       if (event.type === "pointercancel" || frame.number !== this.frame.number) return;
       if (box) return drag.drop(box);
-      const last = this.lastClick;
-      const again = last?.button === down.button && down.timeStamp - last.timeStamp < DOUBLE && away(down, last) <= SLIP;
       if (dragged || again || down.button === 1 || `${this.inside(from)}` !== `${from}`) return;
-      this.lastClick = down;
       this.onClick(from, { right: down.button === 2, shift: down.shiftKey });
     };
   }
@@ -90,11 +97,17 @@ export class Viewer {
     if (url === this.url) return;
     this.url = url;
     this.detail.removeAttribute("href");
-    this.put(this.image, url, whole(frame), () => url === this.url, (loaded) => {
-      if (loaded) this.since ??= performance.now();
-      this.node.dataset.state = this.since ? "loaded" : "failed";
-      this.sharpen();
-    });
+    this.put(
+      this.image,
+      url,
+      whole(frame),
+      () => url === this.url,
+      (loaded) => {
+        if (loaded) this.since ??= performance.now();
+        this.node.dataset.state = this.since ? "loaded" : "failed";
+        this.sharpen();
+      },
+    );
   }
 
   put(image, url, [x, y, width, height], wanted, then = () => {}) {
