@@ -127,7 +127,8 @@ def _masks(
 
 def _prompts(places: np.ndarray, hint: Hint) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """The model's clicks, their signs and its boxes, for (n, 1, 2) clicks or the (n, 2, 2) corners of boxes."""
-    clicks, boxes = places, None
+    clicks = places
+    boxes: np.ndarray | None = None
     if places.shape[1] == 2:
         clicks, boxes = places[:, :0], places.reshape(-1, 4)
     elif hint == Hint.CORNERS:

@@ -38,7 +38,7 @@ class SAMPointToBox:
 
     Args:
         model: A Hugging Face name or folder of SAM or SAM 2, or an official ViT-B, L or H `.pth` file.
-        effort: "thorough" looks at each point at every zoom, and "fast" at the one or two that suit its class.
+        effort: "thorough" looks at each point at every zoom, and "fast" at the two or so that suit its class.
             "auto" looks at every other zoom, and is fast for the common classes of a large file.
         device: "cpu", "mps", "cuda" or "cuda:N". By default a GPU, if there is one.
     """
@@ -128,7 +128,7 @@ class SAMPointToBox:
 def _read_conversion(path: Path) -> Coco | None:
     """The conversion at `path`; None if something else or nothing is there."""
     try:
-        coco = read_json(path) if path.is_file() else None
+        coco = read_json(path) if path.is_file() else {}
     except InputError:
         return None
     match coco:

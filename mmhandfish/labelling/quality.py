@@ -49,11 +49,11 @@ def alternatives(evidence: Evidence, weights: np.ndarray, most: int) -> list[Alt
 def choose_for_point(evidence: Evidence, habits: Habits) -> Choice:
     """The most plausible outline, cut to its box. Its quality is the square of the chance that the box is right."""
     weights = plausibility(evidence, habits)
-    found = alternatives(evidence, weights, MOST_ALTERNATIVES)
-    best = found[0]
+    best, *others = alternatives(evidence, weights, MOST_ALTERNATIVES)
     agreement = np.average(box_ious(best.box, evidence.boxes), weights=np.sqrt(weights))  # unlikely rivals count too
     chance = 1 / (1 + np.exp(STEEPNESS * (EVEN_AGREEMENT - agreement)))
-    return Choice(_cut(best.outline, best.box), float(chance**2), [one for one in found if one.weight >= NEGLIGIBLE])
+    rivals = [other for other in others if other.weight >= NEGLIGIBLE]
+    return Choice(_cut(best.outline, best.box), float(chance**2), [best, *rivals])
 
 
 def choose_in_box(outlines: Sequence[Outline], box: np.ndarray) -> Choice:

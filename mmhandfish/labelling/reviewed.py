@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock
 
-Coco = Record = dict[str, Any]
+Coco = dict[str, Any]
+Record = dict[str, Any]  # an image, annotation or category in it
 SET_ASIDE = "set_aside"  # the file's key for reviewed annotations whose rows are gone, in case those come back
 
 
