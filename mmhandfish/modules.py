@@ -1,7 +1,7 @@
 """Register every part with MMDetection: `custom_imports = dict(imports=["mmhandfish.modules"])`."""
 
 from mmhandfish.datasets import copy_paste, crops, enhance, survey, tiles
-from mmhandfish.models import mirrored, point_head, windowed_vit
+from mmhandfish.models import discriminant_head, mirrored, point_head, pyramid, windowed_vit
 from mmhandfish.runs import checkpoints
 from mmhandfish.training import hooks, metric, optim
 
@@ -9,12 +9,14 @@ __all__ = [
     "checkpoints",
     "copy_paste",
     "crops",
+    "discriminant_head",
     "enhance",
     "hooks",
     "metric",
     "mirrored",
     "optim",
     "point_head",
+    "pyramid",
     "survey",
     "tiles",
     "windowed_vit",

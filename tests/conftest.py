@@ -126,6 +126,10 @@ def tiny_recipe(tiny_options):
                 {"backbone.embed_dim": 64, "backbone.window": 4, "neck.in_channels": [192]},
                 {"crop.size": 56, "animal_size": 28},
             ),
+            "instant": (
+                {"backbone.embed_dim": 64, "backbone.window": 4, "bbox_head.in_channels": 192},
+                {"crop.size": 56, "animal_size": 28},
+            ),
             "fast": (
                 resnet | {"neck.in_channels": [32], "backbone.norm_eval": False},
                 {"crop.size": 80, "animal_size": 36, "optim_wrapper.paramwise_cfg": None},

@@ -1,11 +1,17 @@
 """Training on small crops, so that a CPU spends its time on animals rather than on empty seafloor."""
 
+import math
+
 import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
 from mmdet.registry import DATASETS, TRANSFORMS
 
 from mmhandfish.datasets.instances import boxes_of, moved, polygon_masks, with_instances
+from mmhandfish.detections.pyramid import MAX_ZOOM, STEP
+from mmhandfish.detections.view import resize
+
+FROM_AFAR = 0.2  # share of crops without an animal
 
 
 @TRANSFORMS.register_module()
@@ -23,34 +29,58 @@ class AnimalCrop(BaseTransform):
         zoom: The scale is log-uniform between 1 / zoom and zoom.
         stretch: Likewise the ratio between the scales of the two axes.
         turn: Chance of an arbitrary angle; otherwise it is a multiple of 90°.
+        animal_size: The usual animal's size in px, for a `PyramidDetector`. A crop then zooms halfway from its animal's
+            size to that, and always shows it whole. Some crops without an animal show the pyramid's next level.
     """
 
     def __init__(
-        self, size: int, around_animal: float = 1.0, zoom: float = 1.5, stretch: float = 1.25, turn: float = 0.5
+        self,
+        size: int,
+        around_animal: float = 1.0,
+        zoom: float = 1.5,
+        stretch: float = 1.25,
+        turn: float = 0.5,
+        animal_size: float | None = None,
     ) -> None:
-        self.size, self.around_animal, self.zoom, self.stretch, self.turn = size, around_animal, zoom, stretch, turn
+        self.size, self.around_animal, self.animal_size = size, around_animal, animal_size
+        self.zoom, self.stretch, self.turn = zoom, stretch, turn
 
     def transform(self, results: dict) -> dict:
-        boxes, size = boxes_of(results), self.size
+        boxes, image = boxes_of(results), results["img"]
         around_animal = self.around_animal if results.get("finished", True) else 1.0
-        linear, offset = self._draw(boxes, np.array(results["img"].shape[1::-1]), around_animal)
+        animal = boxes[np.random.randint(len(boxes))] if len(boxes) and np.random.rand() < around_animal else None
+        zoom = self._zoom(animal)
+        linear, offset = self._draw(animal, np.array(image.shape[1::-1]), zoom)
+        small = [math.ceil(side * zoom) for side in image.shape[1::-1]]
+        shrunk = resize(image, (small[0], small[1])) if zoom < 0.5 else image
+        sampled = linear * np.divide(image.shape[1::-1], shrunk.shape[1::-1])  # warping alone would alias
         # OpenCV counts from the centre of the first pixel, boxes from its corner.
-        matrix = np.column_stack([linear, offset + linear.sum(axis=1) / 2 - 0.5])
-        image = cv2.warpAffine(results["img"], matrix, (size, size), borderValue=(104, 116, 124))
-        return moved(results, image, linear, offset)
+        matrix = np.column_stack([sampled, offset + sampled.sum(axis=1) / 2 - 0.5])
+        crop = cv2.warpAffine(shrunk, matrix, (self.size, self.size), borderValue=(104, 116, 124))
+        return moved(results, crop, linear, offset)
 
-    def _draw(self, boxes: np.ndarray, frame: np.ndarray, around_animal: float) -> tuple[np.ndarray, np.ndarray]:
+    def _zoom(self, animal: np.ndarray | None) -> float:
+        """The crop's px for each of the frame's, given the x1, y1, x2, y2 of the animal that it is to hold."""
+        zoom = self.zoom ** np.random.uniform(-1, 1)
+        if not self.animal_size:
+            return zoom
+        if animal is None:
+            return zoom / STEP if np.random.rand() < FROM_AFAR else zoom
+        side = max(np.sqrt(np.prod(animal[2:] - animal[:2])), 1)
+        return min(zoom * np.sqrt(self.animal_size / side), self.size * np.random.uniform(0.5, 0.75) / side, MAX_ZOOM)
+
+    def _draw(self, animal: np.ndarray | None, frame: np.ndarray, zoom: float) -> tuple[np.ndarray, np.ndarray]:
         """A point p of the frame goes to `linear @ p + offset`."""
         angle = np.random.uniform(0, 4) if np.random.rand() < self.turn else np.random.randint(4)
         cos, sin = np.cos(angle * np.pi / 2), np.sin(angle * np.pi / 2)
-        zoom, stretch = np.array([self.zoom, self.stretch**0.5]) ** np.random.uniform(-1, 1, 2)
+        stretch = self.stretch ** np.random.uniform(-0.5, 0.5)
         linear = np.array([[cos, -sin], [sin, cos]]) * zoom * (stretch * np.random.choice([-1, 1]), 1 / stretch)
-        if len(boxes) and np.random.rand() < around_animal:
-            centre = boxes[np.random.randint(len(boxes))].reshape(2, 2).mean(axis=0)
-            centre = centre + np.linalg.solve(linear, np.random.uniform(-0.35, 0.35, 2) * self.size)
-        else:
+        if animal is None:
             centre = np.random.uniform(0, frame)
-        margin = np.minimum(0.35 * self.size / zoom, frame / 2)
+        else:
+            shift = np.random.uniform(-0.33, 0.33, 2) * self.size
+            centre = animal.reshape(2, 2).mean(axis=0) + np.linalg.solve(linear, shift)
+        margin = np.minimum(0.33 * self.size / zoom, frame / 2)
         return linear, self.size / 2 - linear @ centre.clip(margin, frame - margin)
 
 

@@ -18,6 +18,7 @@ from mmhandfish.utils.files import fingerprint
 STAGES = ("pretrain", "finetune")
 RECIPES = {
     "default": "crops/dinov2_finetune.py",
+    "instant": "crops/instant.py",
     "fast": "crops/resnet18_finetune.py",
     "paper-fcos": "fcos/fcos_r50_fpn_finetune.py",
     "paper-faster-rcnn": "faster_rcnn/faster-rcnn_r50_fpn_finetune.py",

@@ -6,14 +6,13 @@ import torch
 from mmdet.models import SingleStageDetector
 from mmdet.registry import MODELS
 from mmdet.structures import SampleList
-from mmdet.structures.bbox import bbox_overlaps
 from mmengine.structures import InstanceData
 from torch import Tensor
 from torch.nn.functional import pad
-from torchvision.ops import box_iou, nms
+from torchvision.ops import box_iou
 
-SUPPORT = 9  # the positions that FCOS's centre sampling trains for one animal
-SAME_ANIMAL = 0.3  # IoU between two looks
+from mmhandfish.models.boxes import SAME_ANIMAL, class_nms, ious_with, with_support
+
 SMALL = 8  # crops' worth of pixels up to which a picture is mirrored whole, which gives better boxes than crops do
 CROPS = (True, (19, 5)), (False, (-19, 21))  # whether mirrored, and a shift in px, for other patch borders
 
@@ -131,19 +130,9 @@ def cut(pictures: Tensor, owners: Tensor, centres: Tensor, side: int) -> tuple[T
 
 def best_match(wanted: Tensor, boxes: Tensor, scores: Tensor, iou: float) -> tuple[Tensor, Tensor]:
     """For each of (n, 4) `wanted`, the best of its (n, positions, 4) `boxes` on that animal, and its score."""
-    own, which = (scores * (_ious(wanted, boxes) > SAME_ANIMAL)).max(dim=1)
+    own, which = (scores * (ious_with(wanted, boxes) > SAME_ANIMAL)).max(dim=1)
     best = boxes.gather(1, which[:, None, None].repeat(1, 1, 4))[:, 0]
-    return best, _with_support(own, scores * (_ious(best, boxes) > iou))
-
-
-def _ious(one: Tensor, many: Tensor) -> Tensor:
-    """(n, 4) and (n, m, 4) boxes to (n, m)."""
-    return bbox_overlaps(one[:, None].expand_as(many), many, is_aligned=True)
-
-
-def _with_support(scores: Tensor, votes: Tensor) -> Tensor:
-    """The geometric mean of (n,) scores and the mean of the best of their (n, m) votes."""
-    return (scores * pad(votes, (0, SUPPORT)).topk(SUPPORT, dim=1).values.mean(dim=1)).sqrt()
+    return best, with_support(own, scores * (ious_with(best, boxes) > iou))
 
 
 def supported(candidates: InstanceData, iou: float, most: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -151,9 +140,4 @@ def supported(candidates: InstanceData, iou: float, most: int) -> tuple[Tensor, 
     kept = class_nms(candidates.bboxes, candidates.scores, candidates.labels, iou)[:most]
     boxes, labels = candidates.bboxes[kept], candidates.labels[kept]
     same = (box_iou(boxes, candidates.bboxes) > iou) & (labels[:, None] == candidates.labels)
-    return boxes, _with_support(candidates.scores[kept], same * candidates.scores), labels
-
-
-def class_nms(boxes: Tensor, scores: Tensor, labels: Tensor, iou: float) -> Tensor:
-    """Indices that suppression within each class keeps, best first. It has no branch, so that it can be traced."""
-    return nms(boxes + labels[:, None] * 10_000, scores, iou)
+    return boxes, with_support(candidates.scores[kept], same * candidates.scores), labels

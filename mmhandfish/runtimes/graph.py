@@ -17,7 +17,7 @@ DENSE_HEADS = {"FCOSHead", "PointFCOSHead", "RetinaHead", "YOLOV3Head"}
 
 
 class Graph(nn.Module):
-    """The methods `steps`, each an (owner, name), applied in turn to an (n, 3, height, width) tensor."""
+    """The methods `steps`, each an (owner, name), applied in turn to pictures or to a transformer's tokens."""
 
     def __init__(self, model: nn.Module, steps: Sequence[tuple[Any, str]], transformer: bool = False) -> None:
         super().__init__()
@@ -51,16 +51,15 @@ class Graph(nn.Module):
     def replace(self, compute: Callable[[Tensor], Sequence[Tensor]] | None) -> None:
         """Make the model call `compute` in place of `forward`, or with None, its own layers again."""
         if compute and self.layout is None:
-            side = self.model.side if isinstance(self.model, WindowedViT) else 64
-            self(torch.zeros(1, 3, side, side))
+            self(self.example(torch.zeros(1, 3, 64, 64)))
         for position, (owner, name) in enumerate(self.steps):
             vars(owner).pop(name, None)
             if compute:
                 vars(owner)[name] = (lambda x: x) if position else lambda x: tree_unflatten(compute(x), self.layout)
 
     def onnx(self, example: Tensor) -> bytes:
-        """For any batch and, unless it is a transformer's window, any picture size."""
-        free = {0: "n"} if self.transformer else {0: "n", 2: "height", 3: "width"}
+        """An ONNX model for any batch, and any size of picture or number of tokens."""
+        free = {0: "n", 1: "tokens"} if self.transformer else {0: "n", 2: "height", 3: "width"}
         return trace(self, example, input_names=["images"], dynamic_axes={"images": free})
 
 

@@ -12,7 +12,7 @@ from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
 from mmhandfish.detections.view import FrameView
-from mmhandfish.models.mirrored import class_nms
+from mmhandfish.models.boxes import class_nms
 from mmhandfish.runs.description import open_run
 from mmhandfish.runtimes.graph import trace
 from mmhandfish.runtimes.network import Network
@@ -76,7 +76,9 @@ def export(
         raise InputError(f"{out}: the name of an ONNX file ends in .onnx")
     if not (size := frame_size or description.frame_size):
         raise InputError(f"{run}: it does not say how large its frames are; give --frame-size")
-    with claim(out.parent, [out.name], inputs=[source], overwrite=overwrite, recognise=_is_ours) as outputs:
+    with claim(
+        out.parent, [out.name], kind="onnx", inputs=[source], overwrite=overwrite, recognise=_is_ours
+    ) as outputs:
         model, metadata = _to_onnx(network, view, description.classes, *size)
         with outputs.write(out.name) as temporary:
             onnx.save(model, temporary)

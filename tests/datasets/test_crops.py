@@ -35,6 +35,22 @@ def test_crops_from_anywhere_are_labelled_only_when_they_show_the_animal(scene):
     assert labelled[red > 350].all() and not labelled[red == 0].any() and 20 < labelled.sum() < 150
 
 
+@pytest.mark.parametrize(("side", "low", "high"), [(12, 22, 26), (48, 46, 50), (600, 68, 107)])
+def test_an_animal_of_any_size_is_shown_whole_and_nearer_the_usual_size(scene, side, low, high):
+    frame = scene("novel", (1200, 1200), 60, [(300, 300, side, side)], corners=60)
+    crop = {"type": "AnimalCrop", "size": 140, "zoom": 1, "stretch": 1, "turn": 0, "animal_size": 48}
+    dataset, whole = DATASETS.build(with_steps(frame, crop)), 0
+    for _ in range(60):
+        sample = dataset[0]
+        (box,) = sample["gt_bboxes"].numpy()
+        if box.min() > 0 and box.max() < 140:
+            whole += 1
+            x, y, width, height = cv2.boundingRect(cv2.inRange(sample["img"], (0, 0, 160), (30, 30, 255)))
+            assert box == pytest.approx([x, y, x + width, y + height], abs=3 + 0.06 * high)
+            assert low < box[2] - box[0] < high
+    assert whole > 5
+
+
 def test_negatives_are_unlabelled(scene):
     base = scene("base", (80, 80), 160, [(5, 5, 30, 30)])
     step = {"type": "RandomNegative", "datasets": [base], "prob": 0.5}

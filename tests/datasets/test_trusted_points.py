@@ -10,12 +10,12 @@ SQUARE, AT_THE_EDGE = [80, 80, 120, 120], [0, 80, 25, 120]
 @pytest.mark.parametrize(
     ("size", "quality", "from_point", "x", "replaced_by"),
     [
-        (50, 0.5, True, 100, None),
-        (50, 0.1, True, 100, SQUARE),
-        (50, 0.1, True, 5, AT_THE_EDGE),
-        (150, 0.5, True, 100, SQUARE),
-        (10, 0.5, True, 100, SQUARE),
-        (150, 0.9, True, 100, None),
+        (50, 0.1, True, 100, None),
+        (150, 0.1, True, 100, SQUARE),
+        (150, 0.1, True, 5, AT_THE_EDGE),
+        (10, 0.1, True, 100, SQUARE),
+        (150, 0.3, True, 100, None),
+        (10, 0.3, True, 100, None),
         (150, 0.1, False, 100, None),
     ],
 )

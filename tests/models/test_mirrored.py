@@ -61,7 +61,8 @@ class BrightBox(torch.nn.Module):
 def detector(head, crop, promising):
     init_default_scope("mmdet")
     options = {"model.promising": promising, "model.backbone.base_channels": 8, "model.neck.in_channels": [32]}
-    model = MODELS.build(load_config(CONFIGS / "crops/resnet18_finetune.py", options | {"model.crop": crop}).model)
+    older = {"model.type": "MirroredDetector", "model.crop": crop}
+    model = MODELS.build(load_config(CONFIGS / "crops/resnet18_finetune.py", options | older).model)
     model.extract_feat, model.bbox_head.forward = lambda pictures: pictures, head.forward
     return model
 
@@ -99,5 +100,7 @@ def test_a_batch_looks_again_together_and_only_at_its_promising_pictures(crop, l
 
 def test_the_crops_are_as_large_as_the_backbones_windows():
     init_default_scope("mmdet")
-    options = {"model.backbone.window": 16, "model.backbone.embed_dim": 64}
-    assert MODELS.build(load_config(CONFIGS / "crops/dinov2_finetune.py", options).model).crop == 224
+    options = {"model.type": "MirroredDetector", "model.backbone.window": 16, "model.backbone.embed_dim": 64}
+    model = load_config(CONFIGS / "crops/dinov2_finetune.py", options).model
+    del model["look_space"]
+    assert MODELS.build(model).crop == 224

@@ -24,11 +24,13 @@ def test_windows_are_blended_by_their_distance_from_the_edge():
     torch.testing.assert_close(whole, torch.cat([left[..., :2], shared, right[..., 2:]], dim=3))
 
 
+@pytest.mark.parametrize("overlap", [True, False])
 @pytest.mark.parametrize("seed", range(10))
-def test_every_patch_returns_to_its_own_place(seed):
+def test_every_patch_returns_to_its_own_place(seed, overlap):
     rows, columns = torch.randint(4, 20, (2,), generator=torch.manual_seed(seed)).tolist()
-    vit, patches = small_vit(), torch.randn(1 + seed % 3, 3, rows, columns)
-    vit.encode = lambda windows: windows[..., ::14, ::14].flatten(2).transpose(1, 2)
+    vit, patches = small_vit(overlap=overlap), torch.randn(1 + seed % 3, 3, rows, columns)
+    vit.vit.patch_embed.proj = torch.nn.AvgPool2d(14)
+    vit.encode, vit._positions = lambda windows: windows, lambda *_: 0
     torch.testing.assert_close(vit(patches.repeat_interleave(14, 2).repeat_interleave(14, 3))[0], patches)
 
 
@@ -37,20 +39,33 @@ def test_any_size_is_padded_to_patches(height, width, shape):
     assert small_vit()(torch.randn(1, 3, height, width))[0].shape[2:] == shape
 
 
+@pytest.mark.parametrize("registers", [0, 4])
+def test_a_whole_window_gives_timms_own_features(registers):
+    vit, images = small_vit(registers=registers), torch.randn(2, 3, 56, 56)
+    expected = vit.vit.forward_intermediates(images, [0, 1], norm=True, intermediates_only=True)
+    torch.testing.assert_close(vit(images)[0], torch.cat(expected, dim=1), atol=1e-4, rtol=1e-4)
+
+
+def test_without_overlap_a_picture_is_divided_evenly():
+    windows, y, x = small_vit(overlap=False).cut(torch.zeros(1, 3, 14 * 6, 14 * 9))
+    assert y.tolist() == [[0, 1, 2], [3, 4, 5]] and x.tolist() == [[0, 1, 2], [3, 4, 5], [6, 7, 8]]
+    assert windows.shape == (6, 9, 64)
+
+
 def test_frozen_blocks():
     trained = [name for name, parameter in small_vit(frozen_stages=1).named_parameters() if parameter.requires_grad]
     assert trained and all(name.startswith("vit.blocks.1.") for name in trained)
 
 
-@pytest.mark.parametrize(("exhaustive", "cells"), [(True, 100), (False, 16)])
-def test_with_sample_points_only_the_ground_near_an_animal_is_background(exhaustive, cells):
+@pytest.mark.parametrize(("exhaustive", "finished", "cells"), [(True, True, 100), (False, True, 16), (True, False, 16)])
+def test_with_sample_points_only_the_ground_near_an_animal_is_background(exhaustive, finished, cells):
     init_default_scope("mmdet")
     head = PointFCOSHead(1, 32, feat_channels=32, strides=[8], regress_ranges=[(-1, 999)], exhaustive=exhaustive)
     scores = torch.zeros(1, 1, 10, 10, requires_grad=True)
     animal = InstanceData(bboxes=torch.tensor([[16.0, 16, 32, 32]]), labels=torch.tensor([0]))
-    head.loss_by_feat([scores], [torch.ones(1, 4, 10, 10)], [torch.zeros(1, 1, 10, 10)], [animal], [{}])[
-        "loss_cls"
-    ].backward()
+    head.loss_by_feat(
+        [scores], [torch.ones(1, 4, 10, 10)], [torch.zeros(1, 1, 10, 10)], [animal], [{"finished": finished}]
+    )["loss_cls"].backward()
     assert (scores.grad != 0).sum() == cells and (scores.grad < 0).sum() == 4
 
 

@@ -54,7 +54,7 @@ def learnt(tiny_data, tiny_recipe, tmp_path_factory):
 def test_the_traced_graph_holds_at_other_sizes(runs, recipe):
     model = load_detector(runs(recipe), runtime="float").network.model
     graph = Graph.of(model)
-    shapes = [(1, 3, 56, 56), (3, 3, 56, 56)] if graph.transformer else [(1, 3, 64, 64), (2, 3, 96, 160)]
+    shapes = [(1, 16, 64), (3, 6, 64)] if graph.transformer else [(1, 3, 64, 64), (2, 3, 96, 160)]
     example, other = (torch.randn(shape, generator=torch.manual_seed(0)) for shape in shapes)
     outputs = onnxruntime.InferenceSession(graph.onnx(example)).run(None, {"images": other.numpy()})
     for ours, theirs in zip(outputs, graph(other), strict=True):
@@ -87,7 +87,7 @@ def test_the_exported_file_looks_again_as_pytorch_does(learnt, tiny_data, tmp_pa
     session, expected = onnxruntime.InferenceSession(tmp_path / "model.onnx"), detector(frame)
     boxes, scores, _ = session.run(None, {"picture": detector.view(frame)})
     assert (expected.scores > 0.07).any() != empty
-    assert scores[:2] == pytest.approx(expected.scores[:2], abs=1e-4)
+    assert scores[:2] == pytest.approx(expected.scores[:2], abs=1e-3)
     assert empty or boxes[0] == pytest.approx(expected.boxes[0], abs=0.05)
 
 

@@ -1,10 +1,10 @@
-# FCOS without a backbone. One level is enough, because frames are scaled to the animal's size.
+# FCOS without a backbone. One level is enough, because frames are searched at several scales.
 _base_ = []
 
 from mmhandfish.utils.config import from_fit
 
 model = dict(
-    type="MirroredDetector",
+    type="PyramidDetector",
     data_preprocessor=dict(
         type="DetDataPreprocessor", mean=[123.675, 116.28, 103.53], std=[58.395, 57.12, 57.375], bgr_to_rgb=True
     ),
@@ -16,7 +16,7 @@ model = dict(
         min_quality=0.25,
         in_channels=128,
         feat_channels=128,
-        stacked_convs=2,
+        stacked_convs=1,
         regress_ranges=[(-1, 100_000)],
         # Group normalisation would see a crop in training and a whole frame in scanning.
         norm_cfg=None,

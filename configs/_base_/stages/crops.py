@@ -4,7 +4,7 @@ from mmhandfish.utils.config import from_fit, setting
 
 animal_size = setting("animal_size", 48)  # `fit` scales frames so that the median novel animal is this many px across
 view = setting("view", from_fit("scale", dict(short_side=1000), animal_size=animal_size))
-crop = setting("crop", dict(type="AnimalCrop", size=168, around_animal=0.85, stretch=1.6))
+crop = setting("crop", dict(type="AnimalCrop", size=140, around_animal=0.85, stretch=1.5, animal_size=animal_size))
 
 load = dict(type="LoadSurveySample", view=view)
 load_cached = dict(load, cache=True)
@@ -13,11 +13,11 @@ base_crops = dict(_base_.base_set, pipeline=[load_cached, dict(crop, around_anim
 test_dataset = dict(_base_.test_set, pipeline=[load, _base_.pack_test])
 
 amp = "auto"
-train_dataloader = dict(batch_size=48 if from_fit("on_gpu", False) else 12)
+train_dataloader = dict(batch_size=48 if from_fit("on_gpu", False) else 8)
 param_scheduler = dict(type="WarmupDecayLR", by_epoch=False, warmup_iters=100)
 optim_wrapper = dict(
     type="OptimWrapper",
-    optimizer=dict(type="AdamW", lr=0.001, weight_decay=0.05, fused=True),
+    optimizer=dict(type="AdamW", lr=0.0015, betas=(0.9, 0.99), weight_decay=0.05, fused=True),
     paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.05))),
     clip_grad=dict(max_norm=5),
 )

@@ -2,7 +2,7 @@ _base_ = "crops.py"
 
 from mmhandfish.utils.config import from_fit, setting
 
-recipe = dict(same=["model", "view", "crop"], outlines=True, partial_frames=True)
+recipe = dict(same=["model", "view", "crop"], outlines=True, partial_frames=True, base_limit=300)
 
 backgrounds = [_base_.base_crops] if _base_.base_file else []
 backgrounds += [dict(_base_.base_crops, **found) for found in from_fit("negative_sets", [])]
@@ -32,5 +32,5 @@ train_dataloader = dict(
     dataset=dict(type="ConcatDataset", datasets=[novel_crops, *confirmed]) if confirmed else novel_crops
 )
 test_dataloader = dict(dataset=_base_.test_dataset)
-train_cfg = dict(type="IterBasedTrainLoop", max_iters=2000)
+train_cfg = dict(type="IterBasedTrainLoop", max_iters=1200)
 custom_hooks = [dict(type="ResetHeadHook", layers=["bbox_head.conv_cls"])]

@@ -1,0 +1,28 @@
+# A first detector from a few clicks: seven frozen blocks of DINOv2-small, and a head that is solved in closed form.
+_base_ = ["../_base_/models/dinov2.py", "../_base_/stages/crops.py"]
+
+from mmhandfish.utils.config import from_fit
+
+recipe = dict(partial_frames=True, base_limit=20)
+model = dict(
+    backbone=dict(out_indices=[2, 4, 6], frozen_stages=7),
+    neck=None,
+    bbox_head=dict(type="DiscriminantHead", in_channels=1152),
+    promising=0.15,
+)
+
+backgrounds = [dict(_base_.base_crops, **found) for found in from_fit("negative_sets", [])]
+negatives = dict(type="RandomNegative", datasets=backgrounds, prob=0.25)
+clicked = dict(
+    _base_.novel_set,
+    trust_points=True,
+    filter_cfg=dict(filter_empty_gt=True),
+    pipeline=[_base_.load_cached, dict(_base_.crop, around_animal=0.6), negatives, *_base_.finish],
+)
+confirmed = [dict(clicked, **found) for found in from_fit("confirmed_sets", [])]
+
+train_dataloader = dict(batch_size=16, dataset=dict(type="ConcatDataset", datasets=[clicked, *confirmed]))
+test_dataloader = dict(dataset=_base_.test_dataset)
+train_cfg = dict(type="IterBasedTrainLoop", max_iters=30)
+optim_wrapper = dict(optimizer=dict(lr=3e-5))
+default_hooks = dict(logger=dict(interval=5))

@@ -1,0 +1,75 @@
+"""An FCOS head whose classes need no gradient steps, for a first detector on frozen features."""
+
+from typing import Any
+
+import torch
+from mmdet.registry import MODELS
+from mmengine.structures import InstanceData
+from torch import Tensor
+
+from mmhandfish.models.point_head import PointFCOSHead
+
+GROUND, ANIMAL = -6.0, 0.5  # the logits of the mean of all positions, and of the mean animal
+SPREAD = 0.25  # of its box: the deviation of the Gaussian by which positions count towards an animal
+POOLED = 0.6  # share of a position's logit that is the mean over its 3×3 neighbours
+
+
+@MODELS.register_module()
+class DiscriminantHead(PointFCOSHead):
+    """One-level FCOS without towers. Its class layer is Fisher's linear discriminant, solved anew after each batch.
+
+    That compares a class's mean features with those of all positions, so no ground is ever called background, and
+    frames may hold unmarked animals. Boxes are learnt by gradient steps as usual.
+
+    Args:
+        shrinkage: What is added to the covariance's diagonal, as a share of its mean.
+    """
+
+    products: Tensor  # (channels, channels) sum over all positions
+    sums: Tensor  # (1 + classes, channels) over all positions, then each class's
+    counts: Tensor  # (1 + classes, 1)
+
+    def __init__(self, num_classes: int, in_channels: int, shrinkage: float = 0.15, **kwargs: Any) -> None:
+        super().__init__(num_classes, in_channels, **kwargs | {"stacked_convs": 0, "feat_channels": in_channels})
+        self.shrinkage = shrinkage
+        self.conv_cls.requires_grad_(False)
+        self.conv_cls.padding_mode = "replicate"  # features are far from zero, so zeros would look like something
+        self.register_buffer("products", torch.zeros(in_channels, in_channels), persistent=False)
+        self.register_buffer("sums", torch.zeros(1 + num_classes, in_channels), persistent=False)
+        self.register_buffer("counts", torch.zeros(1 + num_classes, 1), persistent=False)
+
+    @torch.no_grad()
+    def learn(self, maps: Tensor, animals: list[InstanceData]) -> None:
+        """Add (n, channels, height, width) features with each picture's animals, and solve the class layer."""
+        (points,) = self.prior_generator.grid_priors([maps.shape[2:]], device=maps.device)
+        features = maps.permute(0, 2, 3, 1).flatten(0, 2).float()
+        with torch.autocast(maps.device.type, enabled=False):
+            self.products += features.T @ features
+            weights = torch.cat([self._membership(points, some) for some in animals], dim=1)
+            self.sums += weights @ features
+            self.counts += weights.sum(dim=1, keepdim=True)
+            self._solve()
+
+    def _membership(self, points: Tensor, animals: InstanceData) -> Tensor:
+        """(1 + classes, positions): 1 for every position, then how far each is an animal of each class."""
+        low, high = animals.bboxes[:, None, :2], animals.bboxes[:, None, 2:]
+        offsets = (points - (low + high) / 2) / (high - low).clamp(min=2 * self.strides[0])
+        weights = points.new_zeros(1 + self.num_classes, len(points))
+        weights[0] = 1
+        return weights.index_add(0, 1 + animals.labels, torch.exp(-((offsets / SPREAD) ** 2).sum(dim=2)))
+
+    def _solve(self) -> None:
+        means = self.sums / self.counts.clamp(min=1e-6)
+        covariance = self.products / self.counts[0] - means[:1].T @ means[:1]
+        covariance.diagonal().add_(self.shrinkage * covariance.diagonal().mean() + 1e-6)
+        differences = (means[1:] - means[0]) * (self.counts[1:] > 0)
+        directions = torch.linalg.solve(covariance, differences.T).T
+        directions *= (ANIMAL - GROUND) / (directions * differences).sum(dim=1, keepdim=True).clamp(min=1e-6)
+        kernel = torch.full((3, 3), POOLED / 9, device=means.device)
+        kernel[1, 1] += 1 - POOLED
+        self.conv_cls.weight.copy_(directions[..., None, None] * kernel)
+        self.conv_cls.bias.copy_(GROUND - directions @ means[0])
+
+    def loss(self, x: tuple[Tensor], batch_data_samples: list) -> dict[str, Tensor]:
+        self.learn(x[0], [sample.gt_instances for sample in batch_data_samples])
+        return super().loss(x, batch_data_samples)
