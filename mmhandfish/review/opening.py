@@ -10,7 +10,7 @@ from mmhandfish.review.files import FileReview, log_path
 from mmhandfish.review.scans import ScanReview
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import read_json, write_json
-from mmhandfish.utils.images import EVERY, frames_of, list_frames
+from mmhandfish.utils.images import EVERY, frames_of, image_size, list_frames
 from mmhandfish.utils.names import frame_order
 from mmhandfish.utils.outputs import claim
 from mmhandfish.utils.progress import say
@@ -87,6 +87,7 @@ def _frames(images: Path, every: float) -> tuple[Path, list[str]]:
     if not images.is_file():
         folder, names = images, list_frames(images, every)
     else:
+        image_size(images)  # which names what is wrong with it
         folder, (names, left_out) = images.parent, frames_of(images.parent, [images.name], every)
         for why in left_out.values():
             say(f"{images}: {why}")

@@ -205,6 +205,8 @@ def test_any_annotation_file_can_be_gone_on_with_and_none_is_lost(conversion, tm
         with pytest.raises(InputError, match=path.name):
             open_folder(images, path, source=source)
         assert path.read_bytes() == before
+    with pytest.raises(InputError, match="not a readable image"):
+        open_folder(table, out)
     assert len(open_folder(images, out, overwrite=True).decided()) == 1
     assert not open_folder(images, out, source=conversion, overwrite=True).decided()
     assert (tmp_path / "clicks.review.1.sqlite").exists()

@@ -47,6 +47,7 @@ def test_the_keyboard_reviews_a_scan(make_scan, many, serve, open_tab, tmp_path)
     assert stored(scan) == first + [None] * 45
     tab.press("r")
     assert stored(scan) == ["yes", "no", "unsure", "no", "yes"] + ["no"] * 13 + [None] * 32
+    assert "not the picture that was scanned" in tab.page.get_attribute(".crop[data-state=failed]", "title")
     tab.press("r")
     assert stored(scan)[18:37] == ["no", "no", None] + ["no"] * 15 + [None]  # nobody could see the damaged frame
     assert "15 to review" in tab.text("#left") and "saved" in tab.text("#saved")

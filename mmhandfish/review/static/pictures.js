@@ -1,7 +1,7 @@
 // Crops, and the shapes of marks. Every coordinate is in the pixels of the frame.
 
 import { $$, clamp, html, svg } from "./dom.js";
-import { address, remembered } from "./server.js";
+import { address, remembered, respond } from "./server.js";
 
 const AT_ONCE = 3; // of the browser's six connections, so that a decision never waits behind pictures
 
@@ -46,6 +46,12 @@ export function windowAround(frame, place, { context = 1.9, aspect = 1 } = {}) {
   return [start(x, width, frame.width), start(y, height, frame.height), width, height];
 }
 
+const whyNot = (url) =>
+  respond(url).then(
+    () => "Not loaded",
+    (error) => error.message,
+  );
+
 // Pictures are fetched by priority, and not at all if they are no longer `wanted` when their turn comes.
 let waiting = [];
 let loading = 0;
@@ -54,9 +60,10 @@ function loadNext() {
   while (waiting.length && loading < (waiting[0].priority < 0 ? 1 : AT_ONCE)) {
     const { url, done } = waiting.shift();
     const image = html("img", { alt: "", draggable: false });
-    image.onload = image.onerror = ({ type }) => {
+    image.onload = image.onerror = async ({ type }) => {
+      const problem = type === "error" && (await whyNot(url));
       loading--;
-      done(type === "load" ? image : null);
+      done(problem ? null : image, problem);
       loadNext();
     };
     loading++;
@@ -75,10 +82,11 @@ export function crop(frame, window, size, shapes = [], priority = 0) {
   const node = html("div", { class: "crop" }, overlay);
   node.fetch = () => {
     const url = (node.url = pictureAddress(frame, window, size));
-    function done(image) {
+    function done(image, problem) {
       if (url !== node.url) return;
       if (image) node.replaceChildren(image, overlay);
       if (image || !node.since) node.dataset.state = image ? "loaded" : "failed";
+      node.title = problem || "";
       if (image) node.since ??= performance.now();
     }
     load(url, { priority, wanted: () => node.isConnected && url === node.url, done });

@@ -102,7 +102,8 @@ export class Viewer {
       url,
       whole(frame),
       () => url === this.url,
-      (loaded) => {
+      (loaded, problem) => {
+        this.node.title = problem || "";
         if (loaded) this.since ??= performance.now();
         this.node.dataset.state = this.since ? "loaded" : "failed";
         this.sharpen();
@@ -111,11 +112,11 @@ export class Viewer {
   }
 
   put(image, url, [x, y, width, height], wanted, then = () => {}) {
-    function done(loaded) {
+    function done(loaded, problem) {
       if (!wanted()) return;
       const attributes = loaded ? { href: url, x, y, width, height, preserveAspectRatio: "none" } : {};
       for (const [name, value] of Object.entries(attributes)) image.setAttribute(name, value);
-      then(loaded);
+      then(loaded, problem);
     }
     load(url, { priority: 2, wanted, done });
   }
