@@ -24,18 +24,22 @@ TRAINING = f"{CONFIG} --work-dir OUT --cfg-options {DATA} view.short_side=384 lo
 # In order: a feature's first output stays in the folder of its name. {n} is 1 or 10.
 FEATURES = {
     "--help": "--help",
+    "annotate": "annotate survey OUT/clicks.json",
     "points": "points base.csv --images images",
     "split": "split base.csv --images images --out OUT",
     "convert": "convert novel.csv --images images --out OUT/novel.json --effort fast",
     "convert-base": "convert base.csv --images images --out OUT/base.json --effort fast",
     "fit": "fit convert/novel.json --images images --out OUT --cfg-options train_cfg.max_iters={n}0",
     "scan": "scan fit survey --positions positions.csv --out OUT",
+    "scan-video": "scan fit dive.mp4 --out OUT",
     "export": "export fit --out OUT/model.onnx",
     "evaluate": "evaluate truth.json scan --out OUT",
     "classical": "classical truth.json survey --images survey --out OUT",
     "fuse": "fuse scan classical --out OUT",
     "imageclef": "imageclef scan --out OUT/run.txt",
-    "review": "review scan {n}",
+    "review": "review fuse {n}",
+    "estimate": "estimate fuse --out OUT",
+    "records": "records fuse --out OUT",
     "experiment": "experiment convert/novel.json --base convert-base/base.json --test truth.json --images . --out OUT"
     " --seeds 1 --recipes fast --pretraining no --masks base --sizes 2 --cfg-options train_cfg.max_iters={n}0",
     "anchors": "anchors convert/novel.json --out OUT/anchors.py",
@@ -48,7 +52,7 @@ FEATURES = {
 
 
 def review_pages(scan: Path, pages: int) -> None:
-    """Open the review, and for each page fetch its crops and store a verdict, as the browser does."""
+    """Open the review, and for each page fetch its crops and confirm them, as the browser does."""
     from fastapi.testclient import TestClient
 
     from mmhandfish.review.jobs import Session, page_app
@@ -58,24 +62,41 @@ def review_pages(scan: Path, pages: int) -> None:
     with TestClient(app, base_url="http://127.0.0.1/api/") as client:
         page["connect"](client, app.state.token)
         for _ in range(pages):
-            page["decide"](client, page["show_page"](client), "no")
+            page["decide"](client, page["show_page"](client), "yes")
+
+
+def click_frames(images: str, out: str) -> None:
+    """Open a bare folder, and in each frame click an animal and finish the frame, without outlining it."""
+    from mmhandfish.review.opening import open_folder
+
+    review = open_folder(images, out)
+    review.add_class("animal")
+    for name in review.names:
+        review.add(name, "animal", (100, 100))
+        review.finish(name)
+
+
+def run_feature(name: str, scale: str, out: str) -> None:
+    first, *_ = words = FEATURES[name].format(n=scale).replace("OUT", out).split()
+    if first.endswith(".py"):
+        sys.argv = words
+        runpy.run_path(str(TOOLS / first))["main"]()
+    elif first == "review":
+        review_pages(Path(words[1]), int(words[2]))
+    elif first == "annotate":
+        click_frames(*words[1:])
+    else:
+        from mmhandfish.cli import app
+
+        app(words, standalone_mode=False)
 
 
 def run_twice(name: str, scale: str, started: str) -> None:
     """In the child process. Writes both times and the peak memory."""
     times, start = [], float(started)
+    os.environ["XDG_CACHE_HOME"] = str(Path("cache").resolve())
     for out in (name, f"{name}.again"):
-        first, *_ = words = FEATURES[name].format(n=scale).replace("OUT", out).split()
-        os.environ["XDG_CACHE_HOME"] = str(Path("cache").resolve())
-        if first.endswith(".py"):
-            sys.argv = words
-            runpy.run_path(str(TOOLS / first))["main"]()
-        elif first == "review":
-            review_pages(Path(words[1]), int(words[2]))
-        else:
-            from mmhandfish.cli import app
-
-            app(words, standalone_mode=False)
+        run_feature(name, scale, out)
         times.append(time.time() - start)
         start = time.time()
     peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
@@ -83,9 +104,14 @@ def run_twice(name: str, scale: str, started: str) -> None:
 
 
 def generate(folder: Path, scale: int) -> None:
+    """Write the survey, and a video that shows each of its frames for half a second."""
     from mmhandfish.demo.survey import generate_survey
+    from mmhandfish.utils.images import read_image
 
     generate_survey(folder, novel=6 * scale, base=6 * scale, frames=12 * scale)
+    write_video = runpy.run_path(str(TOOLS.parent / "tests/generated_video.py"))["write_video"]
+    stills = map(read_image, sorted(folder.glob("survey/*.jpg")))
+    write_video(folder / "dive.mp4", (still for still in stills for _ in range(12)), rate=24)
 
 
 def main() -> None:
