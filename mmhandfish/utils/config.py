@@ -117,7 +117,7 @@ def _run_files(path: Path, options: Mapping[str, Any], current: _Pass) -> Config
         _PASS.reset(token)
     for key, value in options.items():
         try:
-            cfg.merge_from_dict({key: value})
+            cfg.merge_from_dict({key: copy.deepcopy(value)})  # it takes `_delete_` out of what it is given
         except (TypeError, KeyError) as error:
             raise InputError(f"{path}: cannot set {key}: {error}") from None
     return cfg

@@ -89,3 +89,8 @@ def test_mmengines_own_loader_gives_the_same_config(path):
 def test_a_setting_without_effect_is_refused(tmp_path, text, options, message):
     with pytest.raises(InputError, match=message):
         load_config(child(tmp_path, FCOS, text), options)
+
+
+def test_an_option_can_replace_a_whole_entry_beside_a_changed_setting():
+    cfg = load_config(FCOS, {"images": "pics", "optim_wrapper.optimizer": {"_delete_": True, "type": "AdamW"}})
+    assert cfg.optim_wrapper.optimizer == {"type": "AdamW"}
