@@ -168,7 +168,7 @@ def claim(
     folder: str | Path,
     names: Sequence[str],
     *,
-    kind: str = "",
+    kind: str,
     inputs: Iterable[str | Path | None] = (),
     overwrite: bool = False,
     recognise: Recogniser | None = None,
@@ -202,14 +202,15 @@ def claim(
             )
         _remove_abandoned([folder / name for name in names])
         yield outputs
-        outputs._forget_replaced()
+        with suppress(OSError):  # the job is done, and a long ledger does no harm
+            outputs._forget_replaced()
 
 
 @contextmanager
 def _records_folder(folder: Path) -> Iterator[None]:
     """Make the folder of ledgers and those above it, and take back at the end whichever stayed empty."""
     records = folder / RECORDS
-    new = [path for path in (folder, *folder.parents) if not path.exists()]
+    first_job, new = not records.exists(), [path for path in (folder, *folder.parents) if not path.exists()]
     try:
         try:
             with files.explained_full_disk(folder):
@@ -220,8 +221,9 @@ def _records_folder(folder: Path) -> Iterator[None]:
             raise InputError(f"{folder}: cannot write there ({error.strerror}); choose another --out") from None
         if not os.access(folder, os.W_OK):
             raise InputError(f"{folder}: cannot write there (read-only); choose another --out")
-        with suppress(OSError):  # whoever may write in a shared folder needs a ledger too
-            shutil.copymode(folder, records)
+        if first_job:
+            with suppress(OSError):  # whoever may write in a shared folder needs a ledger too
+                shutil.copymode(folder, records)
         yield
     finally:
         with suppress(OSError):

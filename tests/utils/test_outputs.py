@@ -4,13 +4,16 @@ import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from mmhandfish.utils import outputs as rule
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.journal import append_line, read_lines
-from mmhandfish.utils.outputs import claim
+
+claim = partial(rule.claim, kind="table")
 
 
 def write(folder, text, **options):
@@ -146,8 +149,8 @@ def test_a_file_system_without_locks_still_has_one_writer(tmp_path, monkeypatch,
 
 def test_a_second_writer_is_refused_until_the_first_is_killed(tmp_path):
     code = (
-        "import sys, pathlib; from mmhandfish.utils.outputs import claim\n"
-        "with claim(pathlib.Path(sys.argv[1]), ['a.csv']) as o, o.write('a.csv') as t: t.touch(); print(); input()"
+        "import sys; from mmhandfish.utils.outputs import claim\n"
+        "with claim(sys.argv[1], ['a.csv'], kind='table') as o, o.write('a.csv') as t: t.touch(); print(); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-u", "-c", code, tmp_path], **pipes) as first:

@@ -30,6 +30,7 @@ FEATURES = {
     "convert": "convert novel.csv --images images --out OUT/novel.json --effort fast",
     "convert-base": "convert base.csv --images images --out OUT/base.json --effort fast",
     "fit": "fit convert/novel.json --images images --out OUT --cfg-options train_cfg.max_iters={n}0",
+    "fit-instant": "fit convert/novel.json --images images --out OUT --recipe instant",
     "scan": "scan fit survey --positions positions.csv --out OUT",
     "scan-video": "scan fit dive.mp4 --out OUT",
     "export": "export fit --out OUT/model.onnx",
