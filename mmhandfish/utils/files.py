@@ -6,7 +6,6 @@ import json
 import os
 import re
 import secrets
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -53,13 +52,13 @@ def draft(path: Path) -> Iterator[Path]:
 
 
 def publish(drafts: Mapping[Path, Path]) -> None:
-    """Replace each path by its draft: all, or after a failure none. A file keeps its permissions."""
+    """Replace each path by its draft: all, or after a failure none. A private file stays private."""
     for path, temporary in drafts.items():
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
         if path.is_file():
             with suppress(OSError):  # some file systems have no permissions
-                shutil.copymode(path, temporary)
+                temporary.chmod(temporary.stat().st_mode & path.stat().st_mode)
     *others, last = drafts
     with ExitStack() as discard, ExitStack() as undo:
         for path in others:
