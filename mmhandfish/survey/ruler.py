@@ -24,8 +24,8 @@ OCTAVES = 1.2  # zooms from 2^-OCTAVES to 2^OCTAVES are learnt
 LEARNT_FROM, MEASURED_FROM = 12, 2  # crops of each picture
 FOLDS = 4
 MIN_EXPLAINED = 0.2  # share of the zoom's variance, on training pictures that the model has not seen
-SETTLED = 0.15  # octaves
-ROUNDS = 4
+NEGLIGIBLE = 0.2  # octaves; a first reading below this is not refined
+FARTHEST = 2  # octaves
 
 
 @dataclass
@@ -52,18 +52,25 @@ class Ruler:
         return learnt and cls(detector, **learnt)
 
     def measure(self, pictures: Sequence[np.ndarray]) -> float:
-        """The octaves of BGR pictures that have been through the detector's view.
+        """The octaves of BGR pictures that have been through the detector's view, up to FARTHEST either way.
 
-        The model understates large differences, so it is asked again at the zoom that its last answer suggests.
+        The model understates, so this is the zoom at which it reads 0, between two zooms that are an octave apart.
         """
-        estimate, pictures = 0.0, [picture for picture in pictures for _ in range(MEASURED_FROM)]
-        for _ in range(ROUNDS):
-            crops, octaves = _crops(self.detector, pictures, np.full(len(pictures), -estimate))
-            readings = np.dot(_described(self.detector, crops), self.weights) + self.offset
-            before, estimate = estimate, float(np.mean(readings - octaves))
-            if abs(estimate - before) < SETTLED:
-                break
-        return estimate
+        pictures = [picture for picture in pictures for _ in range(MEASURED_FROM)]
+        zoom, reading = self._read(pictures, 0)
+        if abs(reading) < NEGLIGIBLE:
+            return reading
+        for octaves in np.sign(reading) * np.arange(1, FARTHEST + 1):
+            next_zoom, next_reading = self._read(pictures, octaves)
+            if reading * next_reading <= 0:
+                return zoom + (next_zoom - zoom) * reading / (reading - next_reading)
+            zoom, reading = next_zoom, next_reading
+        return zoom
+
+    def _read(self, pictures: list[np.ndarray], octaves: float) -> tuple[float, float]:
+        """The octaves by which the pictures could be enlarged, of those asked for, and the model's reading then."""
+        crops, shrunk = _crops(self.detector, pictures, np.full(len(pictures), -octaves))
+        return -float(shrunk.mean()), float(_described(self.detector, crops).mean(axis=0) @ self.weights + self.offset)
 
 
 def _learn(detector: Detector) -> dict | None:

@@ -22,9 +22,9 @@ from mmhandfish.utils.progress import progress, say
 SAMPLE = 24  # frames of a dive that are measured
 PIECE = 448  # px of each that are kept
 LIMITS = 1 / 8, 8  # of a stated scale
-LEAST, MOST = -1, 2  # octaves; open water reads as very near, and shrinking it would lose its small animals
+LEAST = -1  # octaves; open water reads as very near, and shrinking it would lose its small animals
 DOUBT, FRAME_DOUBT = 0.4, 0.6  # octaves by which the ruler errs on a whole dive, and on one frame
-LEAN = 0.15  # octaves towards larger animals: small ones are lost sooner, and soft or hazy frames look nearer
+UNDERSTATED = 0.15  # octaves by which the ruler falls short of a real difference
 
 Stated = float | Mapping[str, float] | None  # for the whole survey, or by folder or video
 
@@ -138,10 +138,9 @@ class Scales:
 
 def zoom_for(octaves: float, frames: int) -> float:
     """The zoom, in half octaves, for a ruler's reading on so many frames. It is 1 while the reading is in doubt."""
-    doubt = DOUBT + FRAME_DOUBT / math.sqrt(frames)
-    if -doubt - LEAN <= octaves <= doubt:
+    if abs(octaves) <= DOUBT + FRAME_DOUBT / math.sqrt(frames):
         return 1.0
-    return 2 ** (round(2 * min(MOST, max(LEAST, octaves + LEAN))) / 2)
+    return 2 ** (round(2 * max(LEAST, octaves + math.copysign(UNDERSTATED, octaves))) / 2)
 
 
 def _stated_by_dive(stated: Stated, dives: list[str]) -> dict[str, float]:

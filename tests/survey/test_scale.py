@@ -104,7 +104,16 @@ def test_training_pictures_that_cannot_tell_their_zoom_change_nothing(tmp_path, 
 
 @pytest.mark.parametrize(
     ("octaves", "frames", "zoom"),
-    [(0.5, 24, 1), (-0.6, 24, 1), (0.9, 1, 1), (0.55, 24, 2**0.5), (0.9, 24, 2), (5, 9, 4)],
+    [
+        (0.5, 24, 1),
+        (-0.5, 24, 1),
+        (-0.7, 24, 0.5),
+        (-2, 24, 0.5),
+        (0.9, 1, 1),
+        (0.55, 24, 2**0.5),
+        (0.9, 24, 2),
+        (2, 9, 4),
+    ],
 )
 def test_a_doubtful_reading_changes_nothing(octaves, frames, zoom):
     assert zoom_for(octaves, frames) == zoom
