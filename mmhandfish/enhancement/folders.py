@@ -72,7 +72,7 @@ def enhance_folder(
         _write_record(outputs, {"method": method, "images": relative_path(images, out)}, earlier, overwrite)
         done = []
         results = ahead(lambda name: _enhance_file(sources[name], outputs, targets[name], method), sources, workers)
-        with closing(results), progress("Enhancing", len(sources)) as advance:
+        with closing(results), progress("Enhancing", len(sources)) as advance:  # type: ignore[type-var]
             for name, failure in results:
                 if isinstance(failure, OSError):
                     raise failure

@@ -1,4 +1,4 @@
-"""Atomic output, and input of limited size, with errors that name the file."""
+"""Write files atomically, read them within limits, and tell them apart. Errors name the file."""
 
 import errno
 import hashlib
@@ -101,6 +101,7 @@ def check_size(path: Path, size: int | None = None, limit: int = MAX_BYTES) -> P
 
 
 def read_json(path: Path) -> Any:
+    """The value in a JSON file; `InputError` if it is too large or is not JSON."""
     data = check_size(path).read_bytes()
     try:
         return json.loads(data)

@@ -13,10 +13,12 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 
 
 def say(message: str) -> None:
+    """Print a message for the user on standard error."""
     console.print(message)
 
 
 def duration(seconds: float) -> str:
+    """A time as "40 s", "12 min" or "2.5 h"."""
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
