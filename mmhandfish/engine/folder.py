@@ -11,6 +11,7 @@ from typing import Any
 
 from mmhandfish.engine.recipes import STAGES
 from mmhandfish.engine.report import LOSSES, PREDICTIONS, VALIDATION
+from mmhandfish.engine.runner import check_folder_name
 from mmhandfish.engine.stages import KEY, stored_settings
 from mmhandfish.runs.checkpoints import load_file
 from mmhandfish.runs.description import DESCRIPTION, WEIGHTS, Run
@@ -85,6 +86,7 @@ def claimed_run(
     out: Path, request: dict[str, Any], inputs: Iterable[str | Path | None], overwrite: bool
 ) -> Iterator[RunFolder]:
     """Claim `out` for the run that `request` describes. Another finished run in it needs `overwrite`."""
+    check_folder_name(out)
     names = [DESCRIPTION, WEIGHTS, KEY, LOSSES, PREDICTIONS, *FOLDERS]
     with claim(out, names, kind="run", inputs=inputs, overwrite=overwrite, recognise=_is_ours) as outputs:
         folder = RunFolder(outputs, request)

@@ -47,6 +47,7 @@ def train(
         anonymous_in: A run folder around `cfg.work_dir`. The saved config and the logs then name no path outside it.
     """
     cfg, folder = copy.deepcopy(cfg), Path(cfg.work_dir)
+    check_folder_name(folder)
     with prepared(cfg, device) as chosen, _claimed(cfg, overwrite) as outputs:
         optimizer = cfg.optim_wrapper.get("optimizer", {}).get("type")
         if isinstance(optimizer, str) and not OPTIMIZERS.get(optimizer):
@@ -77,6 +78,14 @@ def train(
             run.write(outputs, weights)
     barrier()  # so that the run exists for every process that this returns to
     return folder
+
+
+def check_folder_name(folder: Path) -> None:
+    """Refuse a folder whose path MMEngine could not record after training in it."""
+    try:
+        str(folder.resolve()).encode()
+    except UnicodeEncodeError:
+        raise InputError(f"{folder}: cannot train in a folder whose path is not UTF-8; choose another") from None
 
 
 def _usual_size(frames: Sequence[dict]) -> list[int] | None:

@@ -164,6 +164,11 @@ def test_a_file_of_the_users_is_not_replaced(finished, tmp_path, name):
     assert files(tmp_path) == {name: b'{"key": "mine"}'}
 
 
+def test_a_folder_name_that_is_not_utf8_is_refused_before_any_work(tiny_data, tmp_path):
+    with pytest.raises(InputError, match="not UTF-8"):
+        fit(tiny_data / "novel.json", tiny_data / "images", tmp_path / "caf\udce9")
+
+
 def test_one_export_is_split_and_no_novel_frame_is_a_negative(tiny_data, tmp_path):
     rows = ["novel1.png,Fish,5,5", "novel1.png,Urchin,9,9", "base1.png,Urchin,5,5", "base1.png,Star,7,7"]
     export = table(tmp_path / "all.csv", *rows)

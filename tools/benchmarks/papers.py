@@ -108,11 +108,11 @@ def learn(bench: Bench, name: str, detector: str, frames: Path) -> dict[str, Any
     options = WHOLE_FRAMES | dict.fromkeys(files, str(frames))
     result = bench.train(name, SHIPPED[detector], detector, ITERATIONS["learn"], options)
     result |= {"AP50 of test.py": bench.test(name), **bench.scan(name, frames)}
-    scanned, gaps = pd.read_csv(bench.out / name / "scan" / "detections.csv"), [0.0]
+    scanned, gaps = pd.read_csv(bench.out / name / "scan" / "detections.csv"), []
     for sample in pickle.loads((bench.out / name / "boxes.pkl").read_bytes()):
         found, theirs = sample["pred_instances"], scanned[scanned["image"] == Path(sample["img_path"]).name][BOX]
         gaps += [np.abs(theirs - box).max(axis=1).min() for box in found["bboxes"][found["scores"] > 0.3].numpy()]
-    return result | {"median px between test.py and scan": float(np.median(gaps))}
+    return result | {"median px between test.py and scan": float(np.median(gaps)) if gaps else None}
 
 
 def generalise(bench: Bench, name: str, detector: str) -> dict[str, Any]:
