@@ -128,7 +128,7 @@ def _quantise(model: Any, inputs: list[np.ndarray], transformer: bool) -> Any:
             options = {
                 "model_type": nncf.ModelType.TRANSFORMER,
                 "advanced_parameters": nncf.AdvancedQuantizationParameters(smooth_quant_alphas=alphas),
-                "ignored_scope": nncf.Scope(types=["Convolution"], patterns=[r".*/attn/MatMul"]),
+                "ignored_scope": nncf.Scope(patterns=[r".*/attn/MatMul"]),
             }
         with ThreadPoolExecutor(1) as thread:  # NNCF makes cores of its own: see `_core`
             job = thread.submit(nncf.quantize, model, nncf.Dataset(inputs), subset_size=len(inputs), **options)

@@ -106,8 +106,19 @@ def test_eight_bits_find_the_same_animal(learnt, tiny_data):
     assert sys.modules["openvino_telemetry"] is None
 
 
+def test_a_transformer_runs_in_openvino_at_any_size(runs, tiny_data, monkeypatch):
+    monkeypatch.setattr(quantised, "cpu_has_int8", lambda: True)
+    monkeypatch.setattr(quantised, "MIN_AGREEMENT", 0)
+    fast, exact = (load_detector(runs("default"), device="cpu", runtime=name) for name in ("auto", "float"))
+    assert fast.runtime.startswith("OpenVINO")
+    pictures = torch.randn(2, 3, 70, 150, generator=torch.manual_seed(0))
+    ours, theirs = (detector.network.model.backbone(pictures)[0] for detector in (fast, exact))
+    assert (ours - theirs).norm() < 0.1 * theirs.norm()
+
+
 def test_a_quantised_model_that_disagrees_is_not_used(learnt, tmp_path, monkeypatch):
     real = quantised._quantise
+    monkeypatch.setattr(quantised, "cpu_has_int8", lambda: True)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(quantised, "_quantise", lambda model, inputs, kind: real(model, [inputs[0] / 1000], kind))
     assert load_detector(learnt, device="cpu").runtime == "OpenVINO float"
