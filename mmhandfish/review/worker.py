@@ -13,6 +13,8 @@ from mmhandfish.utils import progress
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import read_json
 
+WORTH_CONVERTING = 200  # frames; for fewer, choosing the fastest runtime takes longer than it saves
+
 
 def describe(scan: Path, images: Path, device: str | None) -> None:
     ScanReview(scan, images).describe(device)
@@ -28,7 +30,9 @@ def find_more(folder: Path, images: Path, device: str | None) -> None:
     reviewed = [(rejected.subset([]), rejected)] if len(rejected.rows) else []
     examples, run = folder / "examples.json", folder / "run"
     fit(examples, images, run, recipe="instant", reviewed=reviewed, device=device, overwrite=True)
-    scan(load_detector(run, device=device), images, folder / "scan", frames=read_json(folder / "frames.json"))
+    frames = read_json(folder / "frames.json")
+    detector = load_detector(run, device=device, runtime="auto" if len(frames) > WORTH_CONVERTING else "half")
+    scan(detector, images, folder / "scan", frames=frames)
 
 
 def train_again(scan: Path, images: Path, device: str | None) -> None:
@@ -51,7 +55,7 @@ def _end_with_the_server() -> None:
 def main(name: str, path: str, images: str, device: str) -> None:
     threading.Thread(target=_end_with_the_server, daemon=True).start()
     if hasattr(os, "nice"):
-        os.nice(10)
+        os.nice(5)
     progress.LOG_SECONDS = 1
     progress.say("Loading the libraries")
     task = {"describe": describe, "find_more": find_more, "train_again": train_again}[name]
