@@ -22,6 +22,7 @@ FULL_SIZE = 1024  # px: the input that every Segment Anything model was trained 
 MEAN, DEVIATION = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)  # ImageNet, RGB
 VIT_BY_WIDTH = {768: "vit_b", 1024: "vit_l", 1280: "vit_h"}
 PRODUCTS, OVERHEAD = 56, 0.03  # a view takes as long as so many of `seconds_per_view`'s products, and seconds more
+MOST_THREADS = 4  # that so small a view keeps busy
 
 Embedding = list[torch.Tensor]  # (pictures, channels, height, width) at each stride; the coarsest is last
 
@@ -234,8 +235,13 @@ def seconds_per_view(device: str | None = None) -> float:
     if place.type != "cpu":
         return OVERHEAD
     tokens, layer = (torch.ones(rows, 384, dtype=fast_dtype(place)) for rows in (196, 1536))
-    fastest = min(timeit.repeat(lambda: torch.nn.functional.linear(tokens, layer), number=1, repeat=30))
-    return OVERHEAD + PRODUCTS * fastest
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # on a busy machine, threads that wait for each other would swamp so short a product
+    try:
+        fastest = min(timeit.repeat(lambda: torch.nn.functional.linear(tokens, layer), number=1, repeat=30))
+    finally:
+        torch.set_num_threads(threads)
+    return OVERHEAD + PRODUCTS * fastest / min(threads, MOST_THREADS)
 
 
 def load_backend(model: str | Path, device: str | None = None) -> Backend:

@@ -14,7 +14,7 @@ import shapely
 from mmhandfish.labelling.candidates import Candidate, Hint
 from mmhandfish.labelling.outlines import Outline, box_ious, padded
 
-# Fitted to people's boxes by `tools/benchmarks/point_to_box.py weights`.
+# A softmax regression on people's boxes: see `weights` in tools/benchmarks/point_to_box.py.
 WEIGHTS = {
     "confidence": 3.4,  # the model is sure of it, or of its like, with no hint
     "hold": 1.9,  # its mask holds the click firmly
