@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 
 from mmhandfish.annotations.coco import coco_file
-from mmhandfish.annotations.columns import BOX, FRAMES, ROWS, frame_table, with_columns
+from mmhandfish.annotations.columns import FRAMES, ROWS, frame_table, with_columns
 from mmhandfish.annotations.labels import label_paths, rename_labels
 from mmhandfish.annotations.pixels import complete_shapes
 from mmhandfish.annotations.tables import without_formulas
 from mmhandfish.utils.errors import InputError
 
-__all__ = ["BOX", "Annotations"]
 Records: TypeAlias = pd.DataFrame | Iterable[Mapping[str, Any]]
 
 

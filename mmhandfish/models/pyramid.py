@@ -19,7 +19,8 @@ from mmhandfish.models.boxes import best_match, distinct, supported
 from mmhandfish.models.look_space import LookSpace
 
 SMALLEST = 1 / 6  # of the crop's side: a lesser box, or a picture of twice that, is left to the level below
-LOOKS = (0.4, False), (0.3, True)  # the animal's size as a share of the crop's side, and whether it is mirrored
+# Of a look: the animal's size as a share of the crop's side, whether it is mirrored, and its multiple of `promising`.
+LOOKS = (0.4, True, 1), (0.3, False, 2)
 LONGEST = 0.7  # of the crop's side: the most that a box's longer side takes up in a look
 
 
@@ -27,8 +28,9 @@ LONGEST = 0.7  # of the crop's side: the most that a box's longer side takes up 
 class PyramidDetector(SingleStageDetector):
     """One-level FCOS, trained as usual, that searches a picture at full size, a third, a ninth and so on.
 
-    Each promising box is then averaged with what is found in two crops around it, one of them mirrored, in which the
-    animal has the size that the network knows best. So empty seafloor is looked at once.
+    Each promising box is then averaged with what is found in a mirrored crop around it, in which the animal has the
+    size that the network knows best. One that then scores twice `promising` gets a plain crop too.
+    So empty seafloor is looked at once.
 
     Args:
         crop: Side of those crops in px, which is that of the training crops.
@@ -41,7 +43,7 @@ class PyramidDetector(SingleStageDetector):
         self,
         *args: Any,
         crop: int = 140,
-        promising: float | None = 0.07,
+        promising: float | None = 0.09,
         min_score: float = 0.02,
         look_space: dict | None = None,
         **kwargs: Any,
@@ -101,13 +103,10 @@ class PyramidDetector(SingleStageDetector):
     def _averaged(
         self, pictures: Tensor, boxes: Tensor, scores: Tensor, labels: Tensor, owners: Tensor, promising: float
     ) -> tuple[Tensor, Tensor]:
-        """The boxes and scores of a whole batch after looking again. `owners` is the number of each box's picture.
-
-        A box that one look leaves unpromising gets no other.
-        """
-        totals, active = scores, scores >= promising
-        for count, (share, mirrored) in enumerate(LOOKS, 2):
-            chosen = torch.nonzero(active)[:, 0]
+        """The boxes and scores of a whole batch after looking again. `owners` is the number of each box's picture."""
+        totals = scores
+        for count, (share, mirrored, multiple) in enumerate(LOOKS, 2):
+            chosen = torch.nonzero(scores >= multiple * promising)[:, 0]
             asked = [boxes[chosen], labels[chosen], owners[chosen]]
             if torch.jit.is_tracing():  # an ONNX file has no branch for no boxes, and cannot compute an empty batch
                 asked = [torch.cat([values, values.new_zeros(1, *values.shape[1:])]) for values in asked]
@@ -117,7 +116,6 @@ class PyramidDetector(SingleStageDetector):
             total = totals[chosen] + belief
             boxes = boxes.index_put((chosen,), torch.lerp(boxes[chosen], seen, (belief / total)[:, None]))
             totals, scores = totals.index_put((chosen,), total), scores.index_put((chosen,), total / count)
-            active = active & (scores >= promising)
         return boxes, scores
 
     def _look(

@@ -59,7 +59,7 @@ def detector(promising):
     return model, head
 
 
-@pytest.mark.parametrize("promising", [None, 0.4])
+@pytest.mark.parametrize("promising", [None, 0.2])
 @pytest.mark.parametrize("side", [30, 60, 130, 200, 400])
 def test_an_animal_of_any_size_gets_its_box(side, promising):
     x, y = torch.randint(0, 150, (2,), generator=torch.manual_seed(side)).tolist()
@@ -72,7 +72,7 @@ def test_an_animal_of_any_size_gets_its_box(side, promising):
 
 
 def test_a_batch_looks_again_together_and_only_at_its_animals():
-    pictures, (model, head) = torch.zeros(3, 3, 130, 320), detector(0.4)
+    pictures, (model, head) = torch.zeros(3, 3, 130, 320), detector(0.2)
     pictures[0, :, 20:50, 10:50] = pictures[2, :, 90:120, 250:290] = 1
     first, empty, last = model.predict(pictures, [DetDataSample() for _ in pictures], rescale=False)
     assert head.batches == [(3, 3, 130, 320), (2, 3, 140, 140), (2, 3, 140, 140)]
