@@ -264,7 +264,7 @@ def test_what_is_saved_is_what_was_meant(conversion, serve, open_tab):
 def test_a_bare_folder_by_mouse_alone(conversion, serve, open_tab, tmp_path, monkeypatch):
     """The stand-in for training and scanning gives the boxes that are prepared here."""
     images, out = tmp_path / "images", tmp_path / "clicks.json"
-    boxes = {"2.png": [(38, 48, 82, 92, 0.9)], "3.png": [(38, 48, 82, 92, 0.8), (150, 10, 190, 40, 0.7)]}
+    boxes = {"2.png": [(38, 48, 82, 92, 0.9)], "3.png": [(20, 30, 80, 110, 0.8), (150, 10, 190, 40, 0.7)]}
     write_scan(tmp_path / "found", [frame(name, boxes[name], size=(200, 150)) for name in boxes], images, ["ray"])
     copy = f"import shutil; shutil.copytree({str(tmp_path / 'found')!r}, {str(tmp_path / 'clicks.find-more/scan')!r})"
     monkeypatch.setattr(background, "WORKER", [sys.executable, "-c", copy])
@@ -292,6 +292,7 @@ def test_a_bare_folder_by_mouse_alone(conversion, serve, open_tab, tmp_path, mon
 
     read = load_annotations(out, images)
     assert read.rows["image"].tolist() == ["1.png", "1.png", "2.png", "3.png"] and read.rows["score"].isna().all()
+    assert box_in(out, "3.png") == BODY  # and not the loose box that was suggested
     assert read.frames["finished"].to_dict() == {"1.png": True, "2.png": False, "3.png": False}
     assert read_json(tmp_path / "clicks.find-more/frames.json") == ["2.png", "3.png"]
 

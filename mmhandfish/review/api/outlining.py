@@ -47,6 +47,11 @@ def add_routes(routes: APIRouter, session: Session, prompter: Prompter) -> None:
             return shape(mark, found)
         return shape(mark, Outline(found.polygon.clip(box[:2], box[2:]), found.score)) | {"place": box}
 
+    def for_suggestion(mark: Mark) -> list[dict[str, Any]]:
+        """A first detector's box only says roughly where the animal is, so here the outline gives the box."""
+        found = prompter.outline(mark.image, [], [], mark.box, corners(mark))
+        return [shape(mark, found)] if found and not found.spills else []
+
     @routes.post("/prepare")
     def prepare(key: str = "") -> None:
         mark = review.find(key) if key else None
@@ -67,7 +72,10 @@ def add_routes(routes: APIRouter, session: Session, prompter: Prompter) -> None:
         mark = review.find(body.key)
         if mark.verdict != "yes" or mark.outline:
             return session.answer([mark])
-        shapes = [for_prompt(mark, Prompt.model_validate({"box": mark.box}))] if mark.box else for_click(mark)
+        if not mark.by_hand:
+            shapes = for_suggestion(mark)
+        else:
+            shapes = [for_prompt(mark, Prompt.model_validate({"box": mark.box}))] if mark.box else for_click(mark)
         if not shapes:
             raise InputError("the model sees nothing there")
         completed = review.complete(mark, shapes[0]["place"], shapes[0]["outline"])

@@ -5,7 +5,8 @@ import { counted, toast } from "./dom.js";
 import { openFrame, shownAt } from "./editor.js";
 import { GLANCE, WORDS, startList, tileAt, turnList } from "./grid.js";
 import { goTo, goToFrame, reveal, search } from "./navigation.js";
-import { asked } from "./outlines.js";
+import { asked, complete } from "./outlines.js";
+import { job } from "./server.js";
 import { atCursor, chosen, inList, marksOf, page, place, refresh, save, seen, state } from "./state.js";
 
 const pictureOf = (index) => tileAt(index)?.querySelector(".crop");
@@ -24,11 +25,17 @@ function subject(time) {
   return null;
 }
 
+// A suggestion that joins an annotation file is outlined, as a click is.
+function outlineSuggestions({ marks }) {
+  const bare = ({ verdict, score, outline }) => verdict === "yes" && score !== null && !outline.length;
+  if (job.kind === "file") marks.filter(bare).forEach(complete);
+}
+
 // The grid never turns by itself, so that Y and then R are about one page.
 export async function decide(verdict, time, advance = true) {
   const mark = subject(time);
   if (!mark) return;
-  await save("decide", { marks: [seen(mark)], verdict });
+  outlineSuggestions(await save("decide", { marks: [seen(mark)], verdict }));
   if (!advance || mark.key !== atCursor()?.key) return state.open && refresh();
   if (!state.open) place.at++;
   else if (!(await goTo(place.at + 1))) toast("That was the last one");
@@ -43,12 +50,13 @@ export async function decideRest(verdict, time) {
   if (!readable.every(({ picture }) => picture.since + GLANCE <= time))
     return toast("Not done: this page was not all on the screen yet");
   if (readable.length) {
-    const { changed } = await save("decide", {
+    const answer = await save("decide", {
       marks: readable.map(({ mark }) => seen(mark)),
       verdict,
       overrule: false,
     });
-    toast(`${WORDS[verdict]}: ${changed}. Z takes it back`);
+    outlineSuggestions(answer);
+    toast(`${WORDS[verdict]}: ${answer.changed}. Z takes it back`);
   }
   if (!(await turnList(true))) toast("That was the last page");
 }
