@@ -7,7 +7,13 @@ from released import HERE
 from released.interface import describe
 
 RELEASED = json.loads((HERE / "interface.json").read_text())
-RELEASED["python"]["labelling.views:View"] = "backend image window size *"  # its `mirror` was never documented
+# Parameters that its docs never named, and that are gone.
+DROPPED = {
+    "labelling.views:View": {"mirror"},
+    "review.conversions:ConversionReview.decide": {"tab"},
+    "review.conversions:ConversionReview.correct": {"prompt", "tab"},
+    "review.conversions:ConversionReview.undo": {"tab"},
+}
 
 
 def test_every_command_keeps_its_options():
@@ -19,8 +25,10 @@ def test_every_command_keeps_its_options():
 def test_every_python_call_keeps_its_parameters_and_their_order():
     now = describe()["python"]
     for name, parameters in RELEASED["python"].items():
-        assert now[name].startswith(parameters.partition("*")[0]), name
-        assert set(parameters.split()) <= set(now[name].split()), name
+        kept = [parameter for parameter in parameters.split() if parameter not in DROPPED.get(name, ())]
+        positional = kept[: kept.index("*")]
+        assert now[name].split()[: len(positional)] == positional, name
+        assert set(kept) <= set(now[name].split()), name
 
 
 def test_every_config_keeps_its_path():
