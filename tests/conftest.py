@@ -127,7 +127,7 @@ def tiny_recipe(tiny_options):
                 {"crop.size": 56, "animal_size": 28},
             ),
             "instant": (
-                {"backbone.embed_dim": 64, "backbone.window": 4, "bbox_head.in_channels": 192},
+                {"backbone.embed_dim": 64, "backbone.window": 4, "bbox_head.in_channels": 128},
                 {"crop.size": 56, "animal_size": 28},
             ),
             "fast": (

@@ -1,14 +1,14 @@
-# A first detector from a few clicks: seven frozen blocks of DINOv2-small, and a head that is solved in closed form.
+# A first detector from a few clicks: nine frozen blocks of DINOv2-small, and a head that is solved in closed form.
 _base_ = ["../_base_/models/dinov2.py", "../_base_/stages/crops.py"]
 
 from mmhandfish.utils.config import from_fit
 
 recipe = dict(partial_frames=True, base_limit=20)
 model = dict(
-    backbone=dict(out_indices=[2, 4, 6], frozen_stages=7),
+    backbone=dict(out_indices=[6, 8], frozen_stages=9),
     neck=None,
-    bbox_head=dict(type="DiscriminantHead", in_channels=1152),
-    promising=0.15,
+    bbox_head=dict(type="DiscriminantHead", in_channels=768),
+    promising=0.06,
 )
 
 backgrounds = [dict(_base_.base_crops, **found) for found in from_fit("negative_sets", [])]

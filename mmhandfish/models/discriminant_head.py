@@ -5,11 +5,12 @@ from typing import Any
 import torch
 from mmdet.registry import MODELS
 from mmengine.structures import InstanceData
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d
 
 from mmhandfish.models.point_head import PointFCOSHead
 
-GROUND, ANIMAL = -6.0, 0.5  # the logits of the mean of all positions, and of the mean animal
+GROUND, ANIMAL = -6.0, 0.5  # the logits of a usual position, and of a usual animal
 SPREAD = 0.25  # of its box: the deviation of the Gaussian by which positions count towards an animal
 POOLED = 0.6  # share of a position's logit that is the mean over its 3×3 neighbours
 
@@ -19,7 +20,9 @@ class DiscriminantHead(PointFCOSHead):
     """One-level FCOS without towers. Its class layer is Fisher's linear discriminant, solved anew after each batch.
 
     That compares a class's mean features with those of all positions, so no ground is ever called background, and
-    frames may hold unmarked animals. Boxes are learnt by gradient steps as usual.
+    frames may hold unmarked animals. The discriminant is divided by a position's squared Mahalanobis distance, or
+    anything strange, such as a rope, would score as high as an animal.
+    Boxes are learnt by gradient steps as usual.
 
     Args:
         shrinkage: What is added to the covariance's diagonal, as a share of its mean.
@@ -29,11 +32,11 @@ class DiscriminantHead(PointFCOSHead):
     sums: Tensor  # (1 + classes, channels) over all positions, then each class's
     counts: Tensor  # (1 + classes, 1)
 
-    def __init__(self, num_classes: int, in_channels: int, shrinkage: float = 0.15, **kwargs: Any) -> None:
-        super().__init__(num_classes, in_channels, **kwargs | {"stacked_convs": 0, "feat_channels": in_channels})
+    def __init__(self, num_classes: int, in_channels: int, shrinkage: float = 0.5, **kwargs: Any) -> None:
+        super().__init__(num_classes, in_channels, **{**kwargs, "stacked_convs": 0, "feat_channels": in_channels})
         self.shrinkage = shrinkage
-        self.conv_cls.requires_grad_(False)
-        self.conv_cls.padding_mode = "replicate"  # features are far from zero, so zeros would look like something
+        self.whiten = nn.Conv2d(in_channels, in_channels, 1).requires_grad_(False)
+        self.conv_cls = nn.Conv2d(in_channels, num_classes, 1, bias=False).requires_grad_(False)
         self.register_buffer("products", torch.zeros(in_channels, in_channels), persistent=False)
         self.register_buffer("sums", torch.zeros(1 + num_classes, in_channels), persistent=False)
         self.register_buffer("counts", torch.zeros(1 + num_classes, 1), persistent=False)
@@ -61,14 +64,21 @@ class DiscriminantHead(PointFCOSHead):
     def _solve(self) -> None:
         means = self.sums / self.counts.clamp(min=1e-6)
         covariance = self.products / self.counts[0] - means[:1].T @ means[:1]
-        covariance.diagonal().add_(self.shrinkage * covariance.diagonal().mean() + 1e-6)
-        differences = (means[1:] - means[0]) * (self.counts[1:] > 0)
-        directions = torch.linalg.solve(covariance, differences.T).T
-        directions *= (ANIMAL - GROUND) / (directions * differences).sum(dim=1, keepdim=True).clamp(min=1e-6)
-        kernel = torch.full((3, 3), POOLED / 9, device=means.device)
-        kernel[1, 1] += 1 - POOLED
-        self.conv_cls.weight.copy_(directions[..., None, None] * kernel)
-        self.conv_cls.bias.copy_(GROUND - directions @ means[0])
+        identity = torch.eye(len(covariance), device=means.device)
+        factor = torch.linalg.cholesky(covariance + identity * (self.shrinkage * covariance.diagonal().mean() + 1e-6))
+        whitening = torch.linalg.solve_triangular(factor, identity, upper=False)
+        self.whiten.load_state_dict({"weight": whitening[..., None, None], "bias": -whitening @ means[0]})
+        animals = ((means[1:] - means[0]) * (self.counts[1:] > 0)) @ whitening.T
+        lengths = (animals**2).sum(dim=1, keepdim=True).clamp(min=1e-6)
+        usual = (whitening @ covariance * whitening).sum()  # the mean squared length of all positions
+        self.conv_cls.weight.copy_((animals * (usual + lengths) / lengths)[..., None, None])
+
+    def forward_single(self, x: Tensor, *args: Any) -> tuple[Tensor, Tensor, Tensor]:
+        _, sides, centres = super().forward_single(x, *args)
+        whitened = self.whiten(x)
+        likeness = self.conv_cls(whitened) / (whitened**2).sum(dim=1, keepdim=True).clamp(min=1e-6)
+        around = avg_pool2d(likeness, 3, stride=1, padding=1, count_include_pad=False)
+        return GROUND + (ANIMAL - GROUND) * torch.lerp(likeness, around, POOLED), sides, centres
 
     def loss(self, x: tuple[Tensor], batch_data_samples: list) -> dict[str, Tensor]:
         self.learn(x[0], [sample.gt_instances for sample in batch_data_samples])

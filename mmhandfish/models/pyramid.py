@@ -112,16 +112,19 @@ class PyramidDetector(SingleStageDetector):
                 asked = [torch.cat([values, values.new_zeros(1, *values.shape[1:])]) for values in asked]
             elif not len(chosen):
                 break
-            seen, belief = (part[: chosen.shape[0]] for part in self._look(pictures, *asked, share, mirrored))
+            looked = self._look(pictures, asked, share, mirrored)
+            seen, belief = (part[: chosen.shape[0]] for part in looked)
             total = totals[chosen] + belief
             boxes = boxes.index_put((chosen,), torch.lerp(boxes[chosen], seen, (belief / total)[:, None]))
             totals, scores = totals.index_put((chosen,), total), scores.index_put((chosen,), total / count)
         return boxes, scores
 
-    def _look(
-        self, pictures: Tensor, boxes: Tensor, labels: Tensor, owners: Tensor, share: float, mirrored: bool
-    ) -> tuple[Tensor, Tensor]:
-        """The (n, 4) boxes and (n,) scores in a crop around each of n boxes, which takes up `share` of its side."""
+    def _look(self, pictures: Tensor, asked: list[Tensor], share: float, mirrored: bool) -> tuple[Tensor, Tensor]:
+        """The (n, 4) boxes and (n,) scores in a crop around each of n boxes, which takes up `share` of its side.
+
+        `asked` holds the boxes, their labels and the numbers of their pictures.
+        """
+        boxes, labels, owners = asked
         sides = boxes[:, 2:] - boxes[:, :2]
         side = torch.maximum(box_area(boxes).sqrt() / share, sides.amax(dim=1) / LONGEST)
         side = side.clamp(min=self.crop / MAX_ZOOM)[:, None]
