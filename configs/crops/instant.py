@@ -8,7 +8,7 @@ model = dict(
     backbone=dict(out_indices=[6, 8], frozen_stages=9),
     neck=None,
     bbox_head=dict(type="DiscriminantHead", in_channels=768),
-    promising=0.06,
+    promising=0.08,
 )
 
 backgrounds = [dict(_base_.base_crops, **found) for found in from_fit("negative_sets", [])]
@@ -24,5 +24,5 @@ confirmed = [dict(clicked, **found) for found in from_fit("confirmed_sets", [])]
 train_dataloader = dict(batch_size=16, dataset=dict(type="ConcatDataset", datasets=[clicked, *confirmed]))
 test_dataloader = dict(dataset=_base_.test_dataset)
 train_cfg = dict(type="IterBasedTrainLoop", max_iters=30)
-optim_wrapper = dict(optimizer=dict(lr=3e-5))
+optim_wrapper = dict(optimizer=dict(lr=0.02))
 default_hooks = dict(logger=dict(interval=5))

@@ -26,4 +26,6 @@ def view_for(annotations: Annotations, animal_size: float) -> FrameView:
         corrected = shares * [by_altitude.zoom(altitude) for altitude in altitudes]
         if np.log(corrected).std() <= np.log(shares).std():
             view, shares = by_altitude, corrected
-    return replace(view, short_side=round(min(animal_size / np.median(shares), MAX_ENLARGEMENT * np.median(sides))))
+    weights = np.array([(extra or {}).get("quality", 1.0) for extra in rows["extra"]]) + 0.01
+    usual = np.quantile(shares, 0.5, weights=weights, method="inverted_cdf")  # so that wrong outlines count little
+    return replace(view, short_side=round(min(animal_size / usual, MAX_ENLARGEMENT * np.median(sides))))

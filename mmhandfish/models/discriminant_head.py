@@ -10,8 +10,9 @@ from torch.nn.functional import avg_pool2d
 
 from mmhandfish.models.point_head import PointFCOSHead
 
-GROUND, ANIMAL = -6.0, 0.5  # the logits of a usual position, and of a usual animal
+GROUND, ANIMAL = -5.5, 2.0  # the logits of a usual position, and of a usual animal
 SPREAD = 0.25  # of its box: the deviation of the Gaussian by which positions count towards an animal
+SURE = 5.0  # the logit of every position's centreness
 POOLED = 0.6  # share of a position's logit that is the mean over its 3×3 neighbours
 
 
@@ -22,7 +23,7 @@ class DiscriminantHead(PointFCOSHead):
     That compares a class's mean features with those of all positions, so no ground is ever called background, and
     frames may hold unmarked animals. The discriminant is divided by a position's squared Mahalanobis distance, or
     anything strange, such as a rope, would score as high as an animal.
-    Boxes are learnt by gradient steps as usual.
+    Every box is a square of one learnt size, as a few animals teach no shapes.
 
     Args:
         shrinkage: What is added to the covariance's diagonal, as a share of its mean.
@@ -33,13 +34,18 @@ class DiscriminantHead(PointFCOSHead):
     counts: Tensor  # (1 + classes, 1)
 
     def __init__(self, num_classes: int, in_channels: int, shrinkage: float = 0.5, **kwargs: Any) -> None:
-        super().__init__(num_classes, in_channels, **{**kwargs, "stacked_convs": 0, "feat_channels": in_channels})
+        super().__init__(num_classes, in_channels, **{**kwargs, "stacked_convs": 0, "init_cfg": None})
         self.shrinkage = shrinkage
-        self.whiten = nn.Conv2d(in_channels, in_channels, 1).requires_grad_(False)
-        self.conv_cls = nn.Conv2d(in_channels, num_classes, 1, bias=False).requires_grad_(False)
+        del self.conv_centerness
+        self.scales.requires_grad_(False)
         self.register_buffer("products", torch.zeros(in_channels, in_channels), persistent=False)
         self.register_buffer("sums", torch.zeros(1 + num_classes, in_channels), persistent=False)
         self.register_buffer("counts", torch.zeros(1 + num_classes, 1), persistent=False)
+
+    def _init_predictor(self) -> None:
+        self.whiten = nn.Conv2d(self.in_channels, self.in_channels, 1).requires_grad_(False)
+        self.conv_cls = nn.Conv2d(self.in_channels, self.num_classes, 1, bias=False).requires_grad_(False)
+        self.log_reach = nn.Parameter(torch.tensor(3.3))  # of the px from a position to each side of its box
 
     @torch.no_grad()
     def learn(self, maps: Tensor, animals: list[InstanceData]) -> None:
@@ -74,11 +80,12 @@ class DiscriminantHead(PointFCOSHead):
         self.conv_cls.weight.copy_((animals * (usual + lengths) / lengths)[..., None, None])
 
     def forward_single(self, x: Tensor, *args: Any) -> tuple[Tensor, Tensor, Tensor]:
-        _, sides, centres = super().forward_single(x, *args)
         whitened = self.whiten(x)
         likeness = self.conv_cls(whitened) / (whitened**2).sum(dim=1, keepdim=True).clamp(min=1e-6)
         around = avg_pool2d(likeness, 3, stride=1, padding=1, count_include_pad=False)
-        return GROUND + (ANIMAL - GROUND) * torch.lerp(likeness, around, POOLED), sides, centres
+        logits = GROUND + (ANIMAL - GROUND) * torch.lerp(likeness, around, POOLED)
+        ones = torch.ones_like(logits[:, :1], dtype=torch.float32)
+        return logits, self.log_reach.exp() * ones.repeat(1, 4, 1, 1), SURE * ones
 
     def loss(self, x: tuple[Tensor], batch_data_samples: list) -> dict[str, Tensor]:
         self.learn(x[0], [sample.gt_instances for sample in batch_data_samples])

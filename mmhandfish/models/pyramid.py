@@ -35,7 +35,7 @@ class PyramidDetector(SingleStageDetector):
     Args:
         crop: Side of those crops in px, which is that of the training crops.
         promising: The score from which a box is looked at again; None never looks again.
-        min_score: Lesser boxes are dropped. They are nine in ten, and would swamp a large survey's results.
+        min_score: Lesser boxes are dropped. They would swamp a large survey's results.
         look_space: Arguments of a `LookSpace` on a `WindowedViT`'s last block. Each box then has `looks`.
     """
 
@@ -44,7 +44,7 @@ class PyramidDetector(SingleStageDetector):
         *args: Any,
         crop: int = 140,
         promising: float | None = 0.09,
-        min_score: float = 0.02,
+        min_score: float = 0.008,
         look_space: dict | None = None,
         **kwargs: Any,
     ) -> None:

@@ -27,8 +27,8 @@ def test_the_class_layer_cancels_what_varies_everywhere():
     head.learn(pictures(), [animal] * 32)
     logits = head((pictures(),))[0][0]
     assert logits[:, 0].flatten(1).argmax(dim=1).tolist() == [4 * 12 + 4] * 32
-    assert logits[:, 0, 4, 4].min() > -1 and logits[:, 0, 8:].max() < -5.5
-    assert logits[:, 1].max().item() == pytest.approx(-6)  # a class without an example
+    assert logits[:, 0, 4, 4].min() > -1 and logits[:, 0, 8:].max() < -5
+    assert logits[:, 1].max().item() == pytest.approx(-5.5)  # a class without an example
 
 
 def test_the_instant_recipe_finds_the_red_square(tiny_data, tiny_recipe, tmp_path):

@@ -33,5 +33,5 @@ model = dict(
             ],
         ),
     ),
-    test_cfg=dict(nms_pre=300, score_thr=0.01, nms=dict(type="nms", iou_threshold=0.4), max_per_img=100),
+    test_cfg=dict(nms_pre=300, score_thr=0.005, nms=dict(type="nms", iou_threshold=0.4), max_per_img=100),
 )
