@@ -17,7 +17,7 @@ from mmhandfish.detections import Detector
 from mmhandfish.detections.view import resize
 from mmhandfish.utils.files import fingerprint, read_json, write_json
 
-VERSION = 1  # of a stored ruler
+VERSION = 2  # of a stored ruler
 CROP = 96  # px that a crop is reduced to
 SIDE = 192  # px that a crop covers, at most, when things have their size in training
 OCTAVES = 1.2  # zooms from 2^-OCTAVES to 2^OCTAVES are learnt
@@ -88,7 +88,8 @@ def _learn(detector: Detector) -> dict | None:
     spread = inputs.std(axis=0) + 1e-6
     model = Ridge(alpha=0.1 * inputs.shape[1])
     unseen = cross_val_predict(model, inputs / spread, octaves, groups=sources, cv=GroupKFold(FOLDS))
-    if np.mean((unseen - octaves) ** 2) >= (1 - MIN_EXPLAINED) * octaves.var():
+    errors = (unseen - octaves).reshape(-1, LEARNT_FROM)  # a picture's mean error is its own distance from the camera
+    if errors.var(axis=1).mean() >= (1 - MIN_EXPLAINED) * octaves.reshape(-1, LEARNT_FROM).var(axis=1).mean():
         return None
     model.fit(inputs / spread, octaves)
     return {"weights": (model.coef_ / spread).tolist(), "offset": float(model.intercept_)}
