@@ -76,7 +76,7 @@ def fit(
         str,
         typer.Option(
             metavar="NAME_OR_FILE",
-            help="default, fast, paper-fcos, paper-faster-rcnn, coral-retinanet, coral-yolov3, …, or a config file.",
+            help="default, instant, fast, paper-fcos, paper-faster-rcnn, coral-retinanet, …, or a config file.",
         ),
     ] = "default",
     seed: Annotated[int, typer.Option(min=0, max=2**31)] = 0,

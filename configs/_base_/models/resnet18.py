@@ -15,6 +15,6 @@ model = dict(
     ),
     neck=dict(in_channels=[256]),
     bbox_head=dict(strides=[16]),
-    promising=None,  # looking again would gain 2 points of AP50, in four times the time
+    promising=None,  # looking again is more accurate, but takes several times as long
     min_score=0.04,
 )
