@@ -26,7 +26,7 @@ ITERATIONS, FRAMES = 10, 16
 # The whole job of each side: rare points, common points, the efforts that they get, and iterations.
 JOBS: dict[str, Any] = {
     "release": {"novel_50": (50, "thorough"), "base": (1785, "fast"), "iterations": 2600},
-    "present": {"novel_50": (50, "auto"), "base": (300, "auto"), "iterations": 2100},
+    "present": {"novel_50": (50, "auto"), "base": (300, "auto"), "iterations": 1400},
 }
 RELEASE_SIDES = {"seafloor": 332, "deepsea": 395, "brittle": 800}
 

@@ -32,5 +32,5 @@ train_dataloader = dict(
     dataset=dict(type="ConcatDataset", datasets=[novel_crops, *confirmed]) if confirmed else novel_crops
 )
 test_dataloader = dict(dataset=_base_.test_dataset)
-train_cfg = dict(type="IterBasedTrainLoop", max_iters=1900)
+train_cfg = dict(type="IterBasedTrainLoop", max_iters=1200)
 custom_hooks = [dict(type="ResetHeadHook", layers=["bbox_head.conv_cls"])]
