@@ -2,6 +2,10 @@
 
 import contextlib
 import io
+import warnings
 
-with contextlib.redirect_stdout(io.StringIO()):  # it prints a notice about an optional data service
-    import mmdet.datasets  # noqa: F401
+# MMDetection tells of two optional packages that we do not use.
+with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
+    warnings.filterwarnings("ignore", "faster_coco_eval is not installed")
+    import mmdet.datasets
+    import mmdet.evaluation  # noqa: F401

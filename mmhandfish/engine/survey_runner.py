@@ -6,6 +6,7 @@ import logging
 import os
 from collections.abc import Mapping
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -38,17 +39,10 @@ class SurveyRunner(Runner):
 
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
         logger = super().build_logger(*args, **kwargs)
-        logger.addFilter(self._edit_record)
+        logger.addFilter(partial(_edit_record, self.hidden))
         if self.cfg.get("quiet"):
             logger.handlers = [handler for handler in logger.handlers if isinstance(handler, logging.FileHandler)]
         return logger
-
-    def _edit_record(self, record: logging.LogRecord) -> bool:
-        message = record.getMessage()
-        for path in sorted(self.hidden, key=len, reverse=True):
-            message = message.replace(os.path.abspath(path), self.hidden[path]).replace(path, self.hidden[path])
-        record.msg, record.args = message, ()
-        return "be deprecated in future" not in message  # MMEngine's own use of its FileClient
 
     def _log_env(self, env_cfg: dict) -> None:
         """It names the user's folders, and takes a second."""
@@ -88,3 +82,12 @@ class SurveyRunner(Runner):
             if isinstance(loop, BaseLoop):
                 loop.__dict__.pop("dataloader_iterator", None)
                 loop.dataloader._iterator = None  # that of persistent workers
+
+
+def _edit_record(hidden: Mapping[str, str], record: logging.LogRecord) -> bool:
+    """A log filter. It is no method, as a logger lives for ever and would keep the runner and its process group."""
+    message = record.getMessage()
+    for path in sorted(hidden, key=len, reverse=True):
+        message = message.replace(os.path.abspath(path), hidden[path]).replace(path, hidden[path])
+    record.msg, record.args = message, ()
+    return "be deprecated in future" not in message  # MMEngine's own use of its FileClient

@@ -27,7 +27,8 @@ def rates(cfg):
 def test_every_config_builds_a_model(name):
     init_default_scope("mmdet")
     model = MODELS.build(load_config(CONFIGS / name).model)
-    assert any(parameter.requires_grad for parameter in model.backbone.parameters())
+    backbone_trains = any(parameter.requires_grad for parameter in model.backbone.parameters())
+    assert backbone_trains == (str(name) != "crops/instant.py")
 
 
 @pytest.mark.parametrize("stem", PAPER)

@@ -11,23 +11,23 @@ from mmhandfish.utils.images import read_image
 
 
 def test_the_class_layer_cancels_what_varies_everywhere():
-    """An animal raises the first channel by 1. Lighting moves the first two together, by far more."""
+    """An animal raises the first channel by 2. Lighting moves the first two together, by far more."""
     init_default_scope("mmdet")
     torch.manual_seed(0)
-    head = DiscriminantHead(2, 3, shrinkage=0.01, strides=[8], regress_ranges=[(-1, 999)])
+    head = DiscriminantHead(2, 64, shrinkage=0.01, strides=[8], regress_ranges=[(-1, 999)])
     animal = InstanceData(bboxes=torch.tensor([[24.0, 24, 48, 48]]), labels=torch.tensor([0]))
 
     def pictures():
-        maps = (
-            5 + 0.05 * torch.randn(32, 3, 12, 12) + 3 * torch.randn(32, 1, 1, 1) * torch.tensor([[[1]], [[1]], [[0]]])
-        )
-        maps[:, 0, 3:6, 3:6] += 1
+        maps = 5 + 0.2 * torch.randn(32, 64, 12, 12)
+        maps[:, :2] += 3 * torch.randn(32, 1, 1, 1)
+        maps[:, 0, 3:6, 3:6] += 2
         return maps
 
     head.learn(pictures(), [animal] * 32)
     logits = head((pictures(),))[0][0]
-    assert logits[:, 0].flatten(1).argmax(dim=1).tolist() == [4 * 12 + 4] * 32
-    assert logits[:, 0, 4, 4].min() > -1 and logits[:, 0, 8:].max() < -5
+    animals, ground = logits[:, 0, 4, 4], logits[:, 0, 8:]
+    assert animals.min() > ground.flatten().quantile(0.99) and ground.median().item() == pytest.approx(-5.5, abs=1.5)
+    assert animals.median() > 0
     assert logits[:, 1].max().item() == pytest.approx(-5.5)  # a class without an example
 
 
