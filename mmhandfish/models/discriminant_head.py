@@ -34,7 +34,8 @@ class DiscriminantHead(PointFCOSHead):
     counts: Tensor  # (1 + classes, 1)
 
     def __init__(self, num_classes: int, in_channels: int, shrinkage: float = 0.5, **kwargs: Any) -> None:
-        super().__init__(num_classes, in_channels, **{**kwargs, "stacked_convs": 0, "init_cfg": None})
+        kwargs.update(stacked_convs=0, init_cfg=None)
+        super().__init__(num_classes, in_channels, **kwargs)
         self.shrinkage = shrinkage
         del self.conv_centerness
         self.scales.requires_grad_(False)

@@ -155,7 +155,10 @@ def main(
             print(json.dumps(row), flush=True)
 
     with ThreadPoolExecutor(processes) as pool:
-        submit: Callable[..., Future] = partial(pool.submit, record)
+
+        def submit(job: Callable[..., dict[str, Any]], name: str, *arguments: Any) -> Future:
+            return pool.submit(record, job, name, *arguments)
+
         jobs = []
         if "generalise" in parts:
             jobs += [submit(generalise, f"generalise_{each}", each) for each in detectors.split(",")]
