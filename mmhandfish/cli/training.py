@@ -72,6 +72,9 @@ def fit(
     reviewed: Annotated[
         list[Path] | None, typer.Option(metavar="SCAN", help="A reviewed scan to learn from as well. Repeatable.")
     ] = None,
+    survey: Annotated[
+        Path | None, typer.Option(metavar="IMAGES", help="The unlabelled frames to be searched, to learn from as well.")
+    ] = None,
     recipe: Annotated[
         str,
         typer.Option(
@@ -95,6 +98,7 @@ def fit(
     say("Loading the libraries")
     from mmhandfish.engine.fit import fit
     from mmhandfish.labelling.converter import DEFAULT_MODEL, SAMPointToBox
+    from mmhandfish.results.reading import load_scan
     from mmhandfish.review.loop import reviewed_sets
     from mmhandfish.utils.config import parse_options
 
@@ -107,6 +111,8 @@ def fit(
         base_classes=base_class or (),
         val=val,
         reviewed=[reviewed_sets(scan) for scan in reviewed or ()],
+        survey=survey,
+        earlier=load_scan(reviewed[-1]).info.get("run") if reviewed else None,
         recipe=recipe,
         seed=seed,
         cfg_options=parse_options(cfg_options or ()),

@@ -47,6 +47,7 @@ class AnimalCrop(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         boxes, image = boxes_of(results), results["img"]
+        boxes = boxes[~results.get("gt_ignore_flags", np.zeros(len(boxes), bool))]
         around_animal = self.around_animal if results.get("finished", True) else 1.0
         animal = boxes[np.random.randint(len(boxes))] if len(boxes) and np.random.rand() < around_animal else None
         zoom = self._zoom(animal)
@@ -88,7 +89,8 @@ class AnimalCrop(BaseTransform):
 class RandomNegative(BaseTransform):
     """With chance `prob`, replace the sample by an unlabelled one from `datasets`, which hold no novel animal.
 
-    Each dataset is equally likely, whatever its size.
+    Each dataset is equally likely, whatever its size. An `iscrowd` box in one marks where a novel animal is or may be,
+    and a sample that shows it is not used.
 
     Modified keys: all.
     """
@@ -101,6 +103,8 @@ class RandomNegative(BaseTransform):
             return results
         dataset = self.datasets[np.random.randint(len(self.datasets))]
         sample = dataset[np.random.randint(len(dataset))]
+        if np.any(sample.get("gt_ignore_flags", False)):
+            return results
         empty = with_instances(sample, sample["img"], np.empty((0, 4)), [])
         return empty | {"gt_masks": polygon_masks([], *empty["img_shape"]), "finished": True}
 

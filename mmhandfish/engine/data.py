@@ -11,7 +11,6 @@ import pandas as pd
 
 from mmhandfish.annotations import Annotations, load_annotations
 from mmhandfish.engine.anonymous import without_places
-from mmhandfish.engine.inputs import learnable
 from mmhandfish.labelling import SAMPointToBox
 from mmhandfish.runs.samples import AS_SEEN
 from mmhandfish.utils.files import fingerprint, write_json
@@ -29,6 +28,8 @@ class TrainingData:
     confirmed: list[Annotations] = field(default_factory=list)  # in reviewed scans
     rejected: list[Annotations] = field(default_factory=list)  # and the frames that a review found empty
     test: Annotations | None = None  # what an experiment scores its cells on
+    mistakes: list[Annotations] = field(default_factory=list)  # that a draft of the detector made
+    suspects: list[Annotations] = field(default_factory=list)  # the best detections in a survey that nobody labelled
 
     def mapped(self, change: Callable[[str, Annotations], Annotations]) -> "TrainingData":
         """The same with `change(name, annotations)` for each set. The names are like "base" and "confirmed_1"."""
@@ -37,9 +38,11 @@ class TrainingData:
             found and change(name, found)
             for name, found in (("base", self.base), ("empty", self.empty), ("test", self.test))
         )
-        confirmed = [change(f"confirmed_{number}", found) for number, found in enumerate(self.confirmed, 1)]
-        rejected = [change(f"rejected_{number}", found) for number, found in enumerate(self.rejected, 1)]
-        return TrainingData(novel, base, empty, confirmed, rejected, test)
+        confirmed, rejected, mistakes, suspects = (
+            [change(f"{name}_{number}", found) for number, found in enumerate(getattr(self, name), 1)]
+            for name in ("confirmed", "rejected", "mistakes", "suspects")
+        )
+        return TrainingData(novel, base, empty, confirmed, rejected, test, mistakes, suspects)
 
     def named(self) -> dict[str, Annotations]:
         """The sets that are there, by the names of `mapped`."""
@@ -139,6 +142,13 @@ def write_sets(sets: TrainingData, folder: Path, converter: SAMPointToBox, outli
             remove = shutil.rmtree if path.is_dir() else Path.unlink
             remove(path)
     return sets.mapped(write)
+
+
+def learnable(annotations: Annotations) -> Annotations:
+    """Without the classes that have no annotation."""
+    annotations.require_rows()
+    used = set(annotations.rows["label"])
+    return replace(annotations, classes=[name for name in annotations.classes if name in used])
 
 
 def stored(annotations: Annotations, path: Path) -> Annotations:

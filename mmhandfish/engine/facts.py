@@ -50,8 +50,12 @@ class Facts:
         return fit_anchors(training_sizes(self.learnt, (sys.maxsize, short_side) if short_side else None))
 
     def negative_sets(self) -> list[dict[str, Any]]:
-        """Dataset arguments for the frames without animals, and for each review's rejected boxes."""
-        return [_located(found) for found in (self.data.empty, *self.data.rejected) if found]
+        """Dataset arguments for the frames without animals, each review's rejected boxes, and a survey's suspects."""
+        return [_located(found) for found in (self.data.empty, *self.data.rejected, *self.data.suspects) if found]
+
+    def mistake_sets(self) -> list[dict[str, Any]]:
+        """Dataset arguments for known false alarms: a draft's in the training frames, and each review's."""
+        return [_located(found) for found in (*self.data.mistakes, *self.data.rejected)]
 
     def confirmed_sets(self) -> list[dict[str, Any]]:
         """Dataset arguments for each review's confirmed animals."""

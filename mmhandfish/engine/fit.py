@@ -4,29 +4,40 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mmhandfish.annotations import Annotations, load_annotations
 from mmhandfish.engine.anonymous import options_without_paths
 from mmhandfish.engine.data import TrainingData, choose_sets, content_of, outlining_seconds, write_sets
 from mmhandfish.engine.estimate import training_seconds
 from mmhandfish.engine.folder import DATA, claimed_run
-from mmhandfish.engine.inputs import read_sets, read_truth
-from mmhandfish.engine.progress_hook import ProgressHook
+from mmhandfish.engine.inputs import read_sets, read_survey, read_truth
 from mmhandfish.engine.recipes import RECIPES, Recipe
 from mmhandfish.engine.report import write_report
-from mmhandfish.engine.stages import stored_settings, train_stage
+from mmhandfish.engine.stages import stored_settings
+from mmhandfish.engine.steps import adapt_step, train_steps
 from mmhandfish.labelling import SAMPointToBox
 from mmhandfish.runs.description import WEIGHTS, Run
 from mmhandfish.runs.samples import ANIMALS, AS_SEEN, SAMPLES
 from mmhandfish.utils.devices import choose_device
 from mmhandfish.utils.errors import InputError
-from mmhandfish.utils.files import fingerprint
+from mmhandfish.utils.files import digest, fingerprint
 from mmhandfish.utils.progress import duration, say
 from mmhandfish.utils.ranks import rank_and_size
 
-NAMES = {"pretrain": "Pre-training", "finetune": "Training"}
 SOON = 20  # s of outlining that can pass before training gives its own expected time
+
+
+class _Job(NamedTuple):
+    """What a run learns from, and is scored on."""
+
+    plan: Recipe
+    rare: Annotations
+    common: Annotations | None
+    reviewed: Sequence[tuple[Annotations, Annotations]]
+    truth: Annotations | None = None
+    survey: Annotations | None = None
+    weights: Path | None = None  # of a finished run, which then only adapts
 
 
 def fit(
@@ -39,6 +50,8 @@ def fit(
     base_classes: Sequence[str] = (),
     val: str | Path | None = None,
     reviewed: Sequence[tuple[Annotations, Annotations]] = (),
+    survey: str | Path | None = None,
+    earlier: str | Path | None = None,
     recipe: str | Path = "default",
     seed: int = 0,
     cfg_options: Mapping[str, Any] | None = None,
@@ -54,6 +67,8 @@ def fit(
         targets, base_classes: Label rules that pick the novel and the base classes. `novel` may hold both.
         val: Annotations of other frames, on which the run is scored and a threshold suggested.
         reviewed: Confirmed animals and rejected boxes of reviewed scans, from `review.loop.reviewed_sets`.
+        survey: The unlabelled images or videos that will be searched, whose false alarms it then learns.
+        earlier: A run whose outlines and training are taken over, as far as its data and settings were the same.
         recipe: One of `recipes.RECIPES`, or a config file.
         cfg_options: Dotted config overrides. A key that starts with `pretrain.` or `finetune.` is for that stage.
         device: "cpu", "mps", "cuda" or "cuda:N". By default a GPU, if there is one.
@@ -63,7 +78,10 @@ def fit(
     plan = Recipe.named(recipe, {"randomness.seed": seed, **(cfg_options or {})}, with_base=bool(base or base_classes))
     rare, common = read_sets(novel, base, images, targets, base_classes, format)
     truth = read_truth(val, images, targets, rare) if val else None
-    return _fit(plan, rare, common, reviewed, truth, Path(out), converter, device, overwrite)
+    if survey and not plan.declared.adapt:
+        raise InputError(f"the recipe {recipe} cannot learn from a survey; default and fast can")
+    job = _Job(plan, rare, common, reviewed, truth, read_survey(Path(survey)) if survey else None)
+    return _fit(job, Path(out), converter, device, overwrite, Path(earlier) if earlier else None)
 
 
 def refit(
@@ -83,30 +101,23 @@ def refit(
     earlier, settings = Run.load(run), stored_settings(run)
     if settings.get("recipe") not in RECIPES or not (run / SAMPLES / ANIMALS).is_file():
         raise InputError(f"{run}: this run cannot be continued. Give its annotations to `mmhandfish fit --reviewed`")
-    continued = {
-        "model": {**earlier.model, "_delete_": True},
-        "view": asdict(earlier.view),
-        "load_from": str((run / WEIGHTS).resolve()),
-        "custom_hooks": [],  # which would reset the head
-    }
+    continued = {"model": {**earlier.model, "_delete_": True}, "view": asdict(earlier.view)}
     plan = Recipe.named(
         settings["recipe"], {**settings["options"], **continued, **(cfg_options or {})}, with_base=False
     )
     kept = load_annotations(run / SAMPLES / ANIMALS, run / SAMPLES)
-    return _fit(plan, kept, None, reviewed, None, Path(out), None, device, overwrite)
+    return _fit(_Job(plan, kept, None, reviewed, weights=run / WEIGHTS), Path(out), None, device, overwrite)
 
 
 def _fit(
-    plan: Recipe,
-    rare: Annotations,
-    common: Annotations | None,
-    reviewed: Sequence[tuple[Annotations, Annotations]],
-    truth: Annotations | None,
+    job: _Job,
     out: Path,
     converter: SAMPointToBox | None,
     device: str | None,
     overwrite: bool,
+    earlier: Path | None = None,
 ) -> Path:
+    plan, rare, common, reviewed, truth, survey, weights = job
     if rank_and_size()[1] > 1:
         raise InputError("`fit` is one process. To train on several GPUs, use tools/dist_train.sh")
     if reviewed and not plan.declared.partial_frames:
@@ -114,22 +125,26 @@ def _fit(
     converter = converter or SAMPointToBox(device=device)
     given = [annotations for annotations in (rare, common, *chain(*reviewed)) if annotations]
     cocos = [annotations.to_coco() for annotations in given]
+    further = [*([survey.info] if survey else []), *([digest(weights)] if weights else [])]
     request = {
-        "key": fingerprint([cocos, plan.name, plan.options, converter.model, converter.effort]),
+        "key": fingerprint([cocos, plan.name, plan.options, converter.model, converter.effort, *further]),
         "content": fingerprint(list(map(content_of, given))),
         "recipe": plan.name,
         "options": options_without_paths(plan.options),
     }
-    inputs = [path for found in (*given, truth) if found for path in (found.source, found.images)]
+    inputs = [path for found in (*given, truth, survey) if found for path in (found.source, found.images)]
     with claimed_run(out, request, [*inputs, *plan.stages.values()], overwrite) as folder:
         if folder.is_as_requested and not overwrite:
             say(f"{out}: this run is already finished")
         else:
-            work = folder.start()
+            work = folder.start(earlier)
             sets = choose_sets(rare, common, reviewed, plan.declared.outlines, plan.declared.base_limit)
             _say_expected_time(plan, sets, work / DATA, converter, device)
             data = write_sets(sets, work / DATA, converter, plan.declared.outlines)
-            folder.finish(work, _train(plan, data, work, device))
+            if weights:
+                folder.finish(work, adapt_step(plan, data, weights, work, device))
+            else:
+                folder.finish(work, train_steps(plan, data, survey, work, device))
         whole_frames = [found for found in given if len(found.rows) and not found.info.get(AS_SEEN)]
         write_report(folder.outputs, (whole_frames or given)[0], truth, device)
     return out
@@ -145,17 +160,3 @@ def _say_expected_time(
             f"Expected time: {duration(outlining + training)} in all, "
             f"of which {duration(outlining)} for outlining and {duration(training)} for training"
         )
-
-
-def _train(plan: Recipe, data: TrainingData, work: Path, device: str | None) -> list[str]:
-    """Train the stages in subfolders of `work`, and return their names."""
-    configs = {stage: plan.config(stage, data, choose_device(device).type != "cpu") for stage in plan.stages}
-    if configs["finetune"].get("load_from"):  # weights of the user's own stand in for pre-training
-        configs.pop("pretrain", None)
-    weights, key = None, ""
-    for position, (stage, cfg) in enumerate(configs.items(), 1):
-        key = plan.key(stage, data, after=key)
-        later = sum(other.train_cfg.get("max_iters", 0) for other in list(configs.values())[position:])
-        progress = ProgressHook(NAMES[stage], later)
-        weights = train_stage(cfg, work / stage, key, weights, progress, run=work, device=device)
-    return list(configs)

@@ -4,15 +4,14 @@ import itertools
 import json
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from mmhandfish.engine.recipes import STAGES
 from mmhandfish.engine.report import LOSSES, PREDICTIONS, VALIDATION
 from mmhandfish.engine.runner import check_folder_name
-from mmhandfish.engine.stages import KEY, stored_settings
+from mmhandfish.engine.stages import KEY, STEPS, stored_settings
 from mmhandfish.runs.checkpoints import load_file
 from mmhandfish.runs.description import DESCRIPTION, WEIGHTS, Run
 from mmhandfish.runs.samples import SAMPLES
@@ -23,7 +22,7 @@ from mmhandfish.utils.progress import say
 VERSION = 2  # of settings.json, which had only its `key` in version 1
 DATA = "data"
 NEXT = "unfinished"  # the work on a run that will replace the finished one
-WORK = (DATA, *STAGES)
+WORK = (DATA, *STEPS)
 FOLDERS = (*WORK, NEXT, SAMPLES, VALIDATION)
 
 
@@ -49,22 +48,28 @@ class RunFolder:
         same_pictures = self.earlier.get("content") in (None, self.request["content"])
         return self.is_finished and self.earlier.get("key") == self.request["key"] and same_pictures
 
-    def start(self) -> Path:
-        """The folder to work in: this one, or else a subfolder with a copy of the finished run's work."""
+    def start(self, other: Path | None = None) -> Path:
+        """The folder to work in: this one, or a subfolder with a copy of the work of its finished run or an `other`.
+
+        Only what has changed is then done again.
+        """
         move_foreign_aside(self.outputs, FOLDERS)
-        if not self.is_finished:
+        source = self.path if self.is_finished else other
+        if not (source and "version" in stored_settings(source)):
+            source = None
+        if not (self.is_finished or source):
             for name in WORK:
                 self.outputs.subfolder(name)
             return self.path
         work = self.outputs.subfolder(NEXT)
         for name in WORK:
-            if "version" in self.earlier and (self.path / name).is_dir() and not (work / name).exists():
-                shutil.copytree(self.path / name, work / ".copy", dirs_exist_ok=True).rename(work / name)
+            if source and (source / name).is_dir() and not (work / name).exists():
+                shutil.copytree(source / name, work / ".copy", dirs_exist_ok=True).rename(work / name)
         return work
 
-    def finish(self, work: Path, stages: Iterable[str]) -> None:
+    def finish(self, work: Path, stages: Sequence[str]) -> None:
         """Make the last stage in `work` the run."""
-        last, outputs = work / STAGES[-1], self.outputs
+        last, outputs = work / stages[-1], self.outputs
         if (last / SAMPLES).is_dir():
             shutil.copytree(last / SAMPLES, outputs.subfolder(NEXT) / SAMPLES, dirs_exist_ok=True)
         sources = {name: work / name for name in (DATA, *stages)} | {SAMPLES: self.path / NEXT / SAMPLES}

@@ -1,12 +1,20 @@
-"""Read the user's annotation files as a novel set, a base set and a truth."""
+"""Read the user's annotation files as a novel set, a base set and a truth, and a survey as bare frames."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from mmhandfish.annotations import Annotations
 from mmhandfish.datasets.survey import load_complete
+from mmhandfish.engine.data import content_of, learnable
+from mmhandfish.survey.frames import Frames
 from mmhandfish.utils.errors import InputError
+from mmhandfish.utils.images import EVERY, image_size, read_image
+from mmhandfish.utils.progress import progress, say
+
+SURVEY_FRAMES = 400  # the most that are searched for false alarms
 
 
 def read_sets(
@@ -49,11 +57,23 @@ def read_truth(path: str | Path, images: str | Path, targets: Sequence[str], rar
     return truth
 
 
-def learnable(annotations: Annotations) -> Annotations:
-    """Without the classes that have no annotation."""
-    annotations.require_rows()
-    used = set(annotations.rows["label"])
-    return replace(annotations, classes=[name for name in annotations.classes if name in used])
+def read_survey(images: Path) -> Annotations:
+    """Evenly spread frames of a folder or video, with no annotations. Those that cannot be read are named."""
+    found, frames = Frames.find(images, None, EVERY), []
+    chosen = np.unique(np.linspace(0, len(found.names), SURVEY_FRAMES, endpoint=False, dtype=int))
+    with progress("Reading the survey", len(chosen)) as advance:
+        for name in (found.names[index] for index in chosen):
+            try:
+                read_image(found.folder / name, at_least=(1, 1))  # now, rather than after the training
+                width, height = image_size(found.folder / name)
+                frames.append({"image": name, "width": width, "height": height})
+            except InputError as error:
+                say(f"Left out of the survey: {error}")
+            advance()
+    if not frames:
+        raise InputError(f"{images}: no frame could be read")
+    survey = Annotations.from_rows([], frames, source=images, images=found.folder)
+    return replace(survey, info={"content": content_of(survey)})
 
 
 def _known(annotations: Annotations) -> set[str]:

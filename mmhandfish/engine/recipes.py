@@ -41,6 +41,8 @@ class Declaration:
         outlines: Whether boxes need outlines too, as copy-paste does.
         partial_frames: Whether it can learn from frames in which only some animals are marked, as in a review.
         base_limit: The most base animals that training will use. Only so many are outlined.
+        draft: The share of fine-tuning's iterations after which the detector revises its own training data.
+        adapt: A further share of them, for reviews and a survey. With 0, fine-tuning learns from the reviews.
     """
 
     pretrain: str | None = None
@@ -48,6 +50,8 @@ class Declaration:
     outlines: bool = False
     partial_frames: bool = False
     base_limit: int | None = None
+    draft: float = 0.0
+    adapt: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -108,6 +112,9 @@ class Recipe:
             entries = {*load_config(self.stages[stage]), *ALWAYS_KNOWN}
             own = {key: value for key, value in own.items() if key.split(".")[0] in entries}
         return load_config(self.stages[stage], options | own, facts)
+
+    def with_options(self, options: Mapping[str, Any]) -> "Recipe":
+        return replace(self, options={**self.options, **options})
 
     def key(self, stage: str, data: TrainingData, after: str = "") -> str:
         """A fingerprint of what a stage learns after the stage with the key `after`, on any machine, in any folder."""

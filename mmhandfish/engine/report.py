@@ -11,9 +11,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from mmhandfish.annotations import BOX, Annotations
-from mmhandfish.detections import Detections, Detector
+from mmhandfish.detections import Detections
 from mmhandfish.detections.view import resize
-from mmhandfish.engine.recipes import STAGES
+from mmhandfish.engine.revision import detect
+from mmhandfish.engine.stages import STEPS
 from mmhandfish.evaluation import Evaluation, evaluate
 from mmhandfish.results.scan import DETECTIONS, Scan
 from mmhandfish.results.writers import write_coco
@@ -22,7 +23,7 @@ from mmhandfish.utils.drawing import MAGENTA, contact_sheet, draw_boxes
 from mmhandfish.utils.files import atomic
 from mmhandfish.utils.images import read_image, write_image
 from mmhandfish.utils.outputs import Outputs
-from mmhandfish.utils.progress import progress, say
+from mmhandfish.utils.progress import say
 
 LOSSES, PREDICTIONS, VALIDATION = "loss.png", "predictions.jpg", "val"
 PICTURED_FRAMES = 8
@@ -34,29 +35,19 @@ def write_report(outputs: Outputs, training: Annotations, truth: Annotations | N
     run = outputs.folder
     if not (run / LOSSES).exists():
         with outputs.write(LOSSES) as temporary:
-            plot_losses([run / stage for stage in STAGES if (run / stage).is_dir()]).savefig(temporary)
+            plot_losses([run / stage for stage in STEPS if (run / stage).is_dir()]).savefig(temporary)
     if truth or not (run / PREDICTIONS).exists():
         detector = load_detector(run, device=device, runtime="half")  # choosing a faster one takes longer than this
         annotations = truth or training
         occupied = annotations.rows["image"].unique()
         pictured = occupied[:: math.ceil(len(occupied) / PICTURED_FRAMES)]
-        found = _detect(detector, truth or training.subset(pictured))
+        found = detect(detector, truth or training.subset(pictured), "Trying the detector")
         with outputs.write(PREDICTIONS) as temporary:
             pictures = [_drawn(annotations, name, found[name], detector.classes) for name in pictured]
             write_image(temporary, contact_sheet(pictures, cell=CELL))
         if truth:
             _say_scores(_validate(truth, found, detector.classes, outputs.subfolder(VALIDATION)))
     say(f"The run is in {run}. Look at {run / PREDICTIONS} and {run / LOSSES}")
-
-
-def _detect(detector: Detector, annotations: Annotations) -> dict[str, Detections]:
-    assert annotations.images
-    found = {}
-    with progress("Trying the detector", len(annotations.frames)) as advance:
-        for name, altitude in annotations.frames["altitude"].items():
-            found[name] = detector(read_image(annotations.images / name), altitude)
-            advance()
-    return found
 
 
 def _validate(truth: Annotations, found: dict[str, Detections], classes: list[str], folder: Path) -> Evaluation:

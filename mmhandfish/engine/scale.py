@@ -9,10 +9,11 @@ from mmhandfish.datasets.trusted_points import trust_points
 from mmhandfish.detections.view import FrameView
 
 MAX_ENLARGEMENT = 2
+ENOUGH = 2 / 3  # of `animal_size`: enlarging adds no detail, so it stops once animals are this large
 
 
 def view_for(annotations: Annotations, animal_size: float) -> FrameView:
-    """The scale at which the median animal is `animal_size` px across.
+    """The scale at which the median animal is `animal_size` px across, or less if it has fewer pixels than that.
 
     It follows the altitude if most frames have one, and that makes the animals' sizes more alike.
     """
@@ -28,4 +29,5 @@ def view_for(annotations: Annotations, animal_size: float) -> FrameView:
             view, shares = by_altitude, corrected
     weights = np.array([(extra or {}).get("quality", 1.0) for extra in rows["extra"]]) + 0.01
     usual = np.quantile(shares, 0.5, weights=weights, method="inverted_cdf")  # so that wrong outlines count little
-    return replace(view, short_side=round(min(animal_size / usual, MAX_ENLARGEMENT * np.median(sides))))
+    enlarged = np.clip(ENOUGH * animal_size / usual, np.median(sides), MAX_ENLARGEMENT * np.median(sides))
+    return replace(view, short_side=round(min(animal_size / usual, enlarged)))

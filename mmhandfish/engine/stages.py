@@ -15,6 +15,8 @@ from mmhandfish.utils.files import read_json, write_json
 from mmhandfish.utils.progress import say
 
 KEY = "settings.json"
+# A run's folders of training, in order, and what the user is told of each.
+STEPS = {"pretrain": "Pre-training", "draft": "Training a draft", "finetune": "Training", "adapt": "Adapting"}
 
 
 def stored_settings(folder: Path) -> dict[str, Any]:

@@ -15,12 +15,13 @@ from torch.nn.functional import avg_pool2d
 from torchvision.ops import box_area, roi_align
 
 from mmhandfish.detections.pyramid import MAX_ZOOM, STEP
-from mmhandfish.models.boxes import best_match, distinct, supported
+from mmhandfish.models.boxes import best_match, distinct, ious_with, supported
 from mmhandfish.models.look_space import LookSpace
 
 SMALLEST = 1 / 6  # of the crop's side: a lesser box, or a picture of twice that, is left to the level below
-# Of a look: the animal's size as a share of the crop's side, whether it is mirrored, and its multiple of `promising`.
-LOOKS = (0.4, True, 1), (0.3, False, 2)
+# Of a look: the animal's size as a share of the crop's side, how the crop is turned, and its multiple of `promising`.
+LOOKS = (0.4, "mirrored", 1.0), (0.5, "transposed", 1.8), (0.3, "plain", 2.4)
+USUAL_IOU = 0.75  # of two looks at an animal: a look that agrees less counts less
 LONGEST = 0.7  # of the crop's side: the most that a box's longer side takes up in a look
 
 
@@ -29,7 +30,7 @@ class PyramidDetector(SingleStageDetector):
     """One-level FCOS, trained as usual, that searches a picture at full size, a third, a ninth and so on.
 
     Each promising box is then averaged with what is found in a mirrored crop around it, in which the animal has the
-    size that the network knows best. One that then scores twice `promising` gets a plain crop too.
+    size that the network knows best. While its score stays high it gets a nearer crop, and then a wider one.
     So empty seafloor is looked at once.
 
     Args:
@@ -57,7 +58,8 @@ class PyramidDetector(SingleStageDetector):
         features = self.backbone(batch_inputs)
         levels = self.neck(features) if self.with_neck else features
         if self.look_space:
-            best = self.bbox_head(levels)[0][0].amax(dim=1).flatten().topk(4 * len(batch_inputs)).indices
+            with torch.no_grad():
+                best = self.bbox_head(levels)[0][0].amax(dim=1).flatten().topk(4 * len(batch_inputs)).indices
             self.look_space.learn(_by_position(features[-1]).flatten(0, 1)[best])
         return self.bbox_head.loss(levels, batch_data_samples)
 
@@ -105,21 +107,21 @@ class PyramidDetector(SingleStageDetector):
     ) -> tuple[Tensor, Tensor]:
         """The boxes and scores of a whole batch after looking again. `owners` is the number of each box's picture."""
         totals = scores
-        for count, (share, mirrored, multiple) in enumerate(LOOKS, 2):
+        for count, (share, turn, multiple) in enumerate(LOOKS, 2):
             chosen = torch.nonzero(scores >= multiple * promising)[:, 0]
             asked = [boxes[chosen], labels[chosen], owners[chosen]]
             if torch.jit.is_tracing():  # an ONNX file has no branch for no boxes, and cannot compute an empty batch
                 asked = [torch.cat([values, values.new_zeros(1, *values.shape[1:])]) for values in asked]
             elif not len(chosen):
                 break
-            looked = self._look(pictures, asked, share, mirrored)
+            looked = self._look(pictures, asked, share, turn)
             seen, belief = (part[: chosen.shape[0]] for part in looked)
             total = totals[chosen] + belief
             boxes = boxes.index_put((chosen,), torch.lerp(boxes[chosen], seen, (belief / total)[:, None]))
             totals, scores = totals.index_put((chosen,), total), scores.index_put((chosen,), total / count)
         return boxes, scores
 
-    def _look(self, pictures: Tensor, asked: list[Tensor], share: float, mirrored: bool) -> tuple[Tensor, Tensor]:
+    def _look(self, pictures: Tensor, asked: list[Tensor], share: float, turn: str) -> tuple[Tensor, Tensor]:
         """The (n, 4) boxes and (n,) scores in a crop around each of n boxes, which takes up `share` of its side.
 
         `asked` holds the boxes, their labels and the numbers of their pictures.
@@ -131,14 +133,23 @@ class PyramidDetector(SingleStageDetector):
         corners = (boxes[:, :2] + boxes[:, 2:] - side) / 2
         regions = torch.cat([owners[:, None].to(boxes), corners, corners + side], dim=1)
         crops = roi_align(pictures, regions, self.crop, aligned=True)
-        seen, scores, _ = self._decode(crops.flip(3) if mirrored else crops)
-        if mirrored:
-            x1, y1, x2, y2 = seen.unbind(2)
-            seen = torch.stack([self.crop - x2, y1, self.crop - x1, y2], dim=2)
+        seen, scores = self._decode_turned(crops, turn)
         size = boxes.new_tensor([int(length) for length in pictures.shape[:1:-1]] * 2)
         seen = torch.minimum((seen * side[..., None] / self.crop + corners.repeat(1, 2)[:, None]).clamp(min=0), size)
         own = scores.gather(2, labels[:, None, None].expand_as(scores[..., :1]))[..., 0]
-        return best_match(boxes, seen, own, self.test_cfg.nms.iou_threshold)
+        seen, belief = best_match(boxes, seen, own, self.test_cfg.nms.iou_threshold)
+        return seen, (belief * ious_with(boxes, seen[:, None])[:, 0] / USUAL_IOU).clamp(max=1)
+
+    def _decode_turned(self, crops: Tensor, turn: str) -> tuple[Tensor, Tensor]:
+        """The boxes and scores of `_decode` in crops that are seen "mirrored", "transposed" or "plain"."""
+        if turn == "mirrored":
+            boxes, scores, _ = self._decode(crops.flip(3))
+            x1, y1, x2, y2 = boxes.unbind(2)
+            return torch.stack([self.crop - x2, y1, self.crop - x1, y2], dim=2), scores
+        if turn == "transposed":
+            boxes, scores, _ = self._decode(crops.transpose(2, 3))
+            return boxes[..., [1, 0, 3, 2]], scores
+        return self._decode(crops)[:2]
 
     def _decode(self, pictures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The (n, positions, 4) boxes, (n, positions, classes) scores and (n, positions, any) looks in n pictures."""

@@ -10,7 +10,7 @@ SQUARE, AT_THE_EDGE = [80, 80, 120, 120], [0, 80, 25, 120]
 @pytest.mark.parametrize(
     ("size", "quality", "from_point", "x", "replaced_by"),
     [
-        (50, 0.1, True, 100, None),
+        (50, 0.1, True, 100, SQUARE),
         (150, 0.1, True, 100, SQUARE),
         (150, 0.1, True, 5, AT_THE_EDGE),
         (10, 0.1, True, 100, SQUARE),

@@ -68,14 +68,15 @@ def test_an_animal_of_any_size_gets_its_box(side, promising):
     sample = DetDataSample(metainfo={"scale_factor": (0.5, 0.5)})
     result = detector(promising)[0].predict(picture, [sample])[0].pred_instances
     assert (result.bboxes / 2).tolist() == [pytest.approx([x, y, x + side, y + side], abs=0.03 * side)]
-    assert result.scores.item() == pytest.approx(0.5, abs=1e-4)
+    # Three looks agree fully, which is 4/3 of the usual.
+    assert result.scores.item() == pytest.approx((0.5 + 3 * 0.5 * 4 / 3) / 4 if promising else 0.5, abs=0.015)
 
 
 def test_a_batch_looks_again_together_and_only_at_its_animals():
     pictures, (model, head) = torch.zeros(3, 3, 130, 320), detector(0.2)
     pictures[0, :, 20:50, 10:50] = pictures[2, :, 90:120, 250:290] = 1
     first, empty, last = model.predict(pictures, [DetDataSample() for _ in pictures], rescale=False)
-    assert head.batches == [(3, 3, 130, 320), (2, 3, 140, 140), (2, 3, 140, 140)]
+    assert head.batches == [(3, 3, 130, 320), *[(2, 3, 140, 140)] * 3]
     assert first.pred_instances.bboxes.tolist() == [pytest.approx([10, 20, 50, 50], abs=1)]
     assert last.pred_instances.bboxes.tolist() == [pytest.approx([250, 90, 290, 120], abs=1)]
     assert not empty.pred_instances

@@ -2,10 +2,11 @@ _base_ = "crops.py"
 
 from mmhandfish.utils.config import from_fit, setting
 
-recipe = dict(same=["model", "view", "crop"], outlines=True, partial_frames=True, base_limit=300)
+recipe = dict(same=["model", "view", "crop"], outlines=True, partial_frames=True, base_limit=300, draft=0.35, adapt=0.2)
 
 backgrounds = [_base_.base_crops] if _base_.base_file else []
 backgrounds += [dict(_base_.base_crops, **found) for found in from_fit("negative_sets", [])]
+backgrounds += [dict(_base_.base_crops, **found) for found in from_fit("mistake_sets", [])] * 2
 negatives = setting("negatives", dict(type="RandomNegative", datasets=backgrounds, prob=0.4))
 copy_paste = setting(
     "copy_paste",
@@ -32,5 +33,5 @@ train_dataloader = dict(
     dataset=dict(type="ConcatDataset", datasets=[novel_crops, *confirmed]) if confirmed else novel_crops
 )
 test_dataloader = dict(dataset=_base_.test_dataset)
-train_cfg = dict(type="IterBasedTrainLoop", max_iters=1200)
+train_cfg = dict(type="IterBasedTrainLoop", max_iters=1600)
 custom_hooks = [dict(type="ResetHeadHook", layers=["bbox_head.conv_cls"])]

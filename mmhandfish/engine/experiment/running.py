@@ -126,7 +126,7 @@ def _with_settings(recipe: Recipe, cell: Cell) -> Recipe:
     for key in recipe.options:
         if key.endswith(("randomness.seed", "copy_paste.novel_mask", "copy_paste.base_mask")):
             raise InputError(f"--cfg-options: the experiment varies {key} itself: use --seeds and --masks")
-    return replace(recipe, options={**recipe.options, **own})
+    return recipe.with_options(own)
 
 
 def _job(

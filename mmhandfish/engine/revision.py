@@ -1,0 +1,107 @@
+"""What a detector adds to its own training data: better boxes for the clicks, and its false alarms."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mmhandfish.annotations import BOX, Annotations, load_annotations
+from mmhandfish.detections import Detections, Detector
+from mmhandfish.engine.data import TrainingData, stored
+from mmhandfish.labelling.outlines import box_ious
+from mmhandfish.labelling.quality import POOR_QUALITY
+from mmhandfish.survey.detector import load_detector
+from mmhandfish.utils.images import read_image
+from mmhandfish.utils.progress import progress
+
+FRAMES = 200  # of the training frames are searched
+MISTAKES, SUSPECTS, OF_A_FRAME = 150, 300, 4  # the most boxes that are kept: of those frames, a survey, and one frame
+AGREED = 0.5  # IoU with the draft's box, from which a doubtful box is trusted
+
+
+def revised(data: TrainingData, draft: Path, device: str | None) -> TrainingData:
+    """`data` after the run `draft` has searched its frames. The new sets are kept in that folder."""
+    boxes, mistakes = draft / "novel.json", draft / "mistakes.json"
+    if not boxes.exists():
+        frames = _searched(data)
+        found = detect(load_detector(draft, device=device, runtime="half"), frames, "Searching the training frames")
+        novel = with_chosen_boxes(data.novel, found)
+        stored(false_alarms(replace(frames, rows=novel.rows), found, MISTAKES), mistakes)
+        stored(novel, boxes)
+    novel, alarms = (load_annotations(path, data.novel.images) for path in (boxes, mistakes))
+    return replace(data, novel=novel, mistakes=[alarms] if len(alarms.rows) else [])
+
+
+def surveyed(data: TrainingData, survey: Annotations, run: Path, device: str | None) -> TrainingData:
+    """`data` with the best detections of `run` in the frames of a `survey`, to be learnt as background.
+
+    Some are animals. But learning from positive and unlabelled examples keeps the order of the scores (Elkan and Noto,
+    2008): the clicks hold up whatever is like them, and a rope has nothing to hold it up.
+    """
+    path = run / f"suspects_{survey.info['content']}.json"
+    if not path.exists():
+        found = detect(load_detector(run, device=device, runtime="half"), survey, "Searching the survey")
+        stored(false_alarms(replace(survey, classes=data.novel.classes), found, SUSPECTS), path)
+    suspects = load_annotations(path, survey.images)
+    return replace(data, suspects=[suspects] if len(suspects.rows) else [])
+
+
+def detect(detector: Detector, annotations: Annotations, doing: str) -> dict[str, Detections]:
+    """The detections in each of the frames. `doing` names the progress bar."""
+    assert annotations.images
+    found = {}
+    with progress(doing, len(annotations.frames)) as advance:
+        for name, altitude in annotations.frames["altitude"].items():
+            found[name] = detector(read_image(annotations.images / name), altitude)
+            advance()
+    return found
+
+
+def _searched(data: TrainingData) -> Annotations:
+    """Some frames, without their rows: novel ones first, and then those that hold no novel animal."""
+    tables = [found.frames for found in (data.base, data.empty) if found]
+    others = [pd.concat(tables).sample(frac=1, random_state=0)] if tables else []
+    frames = pd.concat([data.novel.frames.sample(frac=1, random_state=0), *others])
+    return replace(data.novel, frames=frames[~frames.index.duplicated()].head(FRAMES), rows=data.novel.rows[:0])
+
+
+def with_chosen_boxes(novel: Annotations, found: Mapping[str, Detections]) -> Annotations:
+    """Each click's box becomes a mean of its `alternatives`, weighed by how well they fit the detection at the click.
+
+    The draft was not taught the box of a poor outline, so there it judges by what it learnt from the other animals.
+    """
+    rows = novel.rows.copy()
+    for row in rows[rows["image"].isin(found)].itertuples():
+        boxes, scores, labels = found[row.image]
+        there = ((boxes[:, :2] <= (row.x, row.y)) & ((row.x, row.y) <= boxes[:, 2:])).all(axis=1)
+        there &= labels == novel.classes.index(row.label)
+        if not there.any() or not (row.extra or {}).get("alternatives"):
+            continue
+        seen, offered = boxes[there][scores[there].argmax()], np.array(row.extra["alternatives"], float)
+        corners = np.hstack([offered[:, :2], offered[:, :2] + offered[:, 2:4]])
+        box = np.average(corners, axis=0, weights=box_ious(seen, corners) ** 4 * np.sqrt(offered[:, 4]) + 1e-12)
+        rows.loc[row.Index, BOX] = box.round(1)
+        if row.extra["quality"] < POOR_QUALITY and box_ious(seen, box) >= AGREED:
+            rows.at[row.Index, "extra"], rows.at[row.Index, "outline"] = row.extra | {"quality": POOR_QUALITY}, None
+    return replace(novel, rows=rows)
+
+
+def false_alarms(known: Annotations, found: Mapping[str, Detections], most: int) -> Annotations:
+    """The `most` best detections that touch none of the `known` animals, in the finished frames.
+
+    The animals of those frames come along as `iscrowd` rows, so that no crop of one is taken for background.
+    """
+    rows = []
+    for name in known.frames.index[known.frames["finished"]]:
+        animals, some = known.rows.loc[known.rows["image"] == name, BOX].to_numpy(float), found[name]
+        apart = some.only(~box_ious(some.boxes[:, None], animals).any(axis=1))
+        for box, score, label in zip(*apart.only(np.argsort(-apart.scores)[:OF_A_FRAME]), strict=True):
+            corners = dict(zip(BOX, box.tolist(), strict=True))
+            rows.append({"image": name, "label": known.classes[label], "score": float(score), **corners})
+    rows = sorted(rows, key=lambda row: -row["score"])[:most]
+    there = known.subset(row["image"] for row in rows)
+    rows += [row | {"extra": {"iscrowd": 1}} for row in there.rows[["image", "label", *BOX]].to_dict("records")]
+    frames = there.frames.reset_index(names="image").assign(finished=False)
+    return Annotations.from_rows(rows, frames, images=known.images, classes=known.classes, info=known.info)
