@@ -9,6 +9,8 @@ model = dict(
     neck=None,
     bbox_head=dict(type="DiscriminantHead", in_channels=768),
     promising=0.08,
+    min_score=0.008,
+    test_cfg=dict(score_thr=0.005),
 )
 
 backgrounds = [dict(_base_.base_crops, **found) for found in from_fit("negative_sets", [])]

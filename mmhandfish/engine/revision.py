@@ -68,22 +68,22 @@ def _searched(data: TrainingData) -> Annotations:
 
 
 def with_chosen_boxes(novel: Annotations, found: Mapping[str, Detections]) -> Annotations:
-    """Each click's box becomes a mean of its `alternatives`, weighed by how well they fit the detection at the click.
+    """A poor outline's box becomes a mean of its `alternatives`, weighed by their fit to the detection at its click.
 
-    The draft was not taught the box of a poor outline, so there it judges by what it learnt from the other animals.
+    The draft was not taught those boxes, so it judges by the other animals. A good outline is better than its guess.
     """
     rows = novel.rows.copy()
     for row in rows[rows["image"].isin(found)].itertuples():
         boxes, scores, labels = found[row.image]
         there = ((boxes[:, :2] <= (row.x, row.y)) & ((row.x, row.y) <= boxes[:, 2:])).all(axis=1)
         there &= labels == novel.classes.index(row.label)
-        if not there.any() or not (row.extra or {}).get("alternatives"):
+        if not (there.any() and (row.extra or {}).get("alternatives") and row.extra["quality"] < POOR_QUALITY):
             continue
         seen, offered = boxes[there][scores[there].argmax()], np.array(row.extra["alternatives"], float)
         corners = np.hstack([offered[:, :2], offered[:, :2] + offered[:, 2:4]])
         box = np.average(corners, axis=0, weights=box_ious(seen, corners) ** 4 * np.sqrt(offered[:, 4]) + 1e-12)
         rows.loc[row.Index, BOX] = box.round(1)
-        if row.extra["quality"] < POOR_QUALITY and box_ious(seen, box) >= AGREED:
+        if box_ious(seen, box) >= AGREED:
             rows.at[row.Index, "extra"], rows.at[row.Index, "outline"] = row.extra | {"quality": POOR_QUALITY}, None
     return replace(novel, rows=rows)
 

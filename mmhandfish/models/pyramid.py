@@ -45,7 +45,7 @@ class PyramidDetector(SingleStageDetector):
         *args: Any,
         crop: int = 140,
         promising: float | None = 0.09,
-        min_score: float = 0.008,
+        min_score: float = 0.004,
         look_space: dict | None = None,
         **kwargs: Any,
     ) -> None:

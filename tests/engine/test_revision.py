@@ -53,6 +53,12 @@ def test_the_draft_chooses_among_a_clicks_boxes(seen, offered, box, quality):
     assert [extra["quality"] for extra in rows["extra"]] == [quality, 0.1]
 
 
+def test_a_good_outline_is_not_overruled():
+    click = {"image": "1.png", "x": 50, "y": 50, "extra": {"quality": 0.3, "alternatives": OFFERED}}
+    chosen = with_chosen_boxes(annotated([(ROCK, click)], []), {"1.png": detections((*ANIMAL, 0.9, 0))})
+    assert chosen.rows[BOX].to_numpy().tolist() == [ROCK]
+
+
 def test_false_alarms_are_the_best_boxes_off_the_animals_of_finished_frames():
     frames = [{"image": "1.png"}, {"image": "2.png"}, {"image": "partial.png", "finished": False}]
     known = annotated([(ANIMAL, {"image": "1.png"})], frames)

@@ -2,10 +2,17 @@
 
 python tools/benchmarks/few_shot.py DATA WORK [ROW ...]
 
-A row is TASK-CLICKS-RECIPE-SEED, such as deepsea-50-default-0, and TASK-half or TASK-twice for the first seed on
-frames of another footprint. Each is made once and kept in WORK, so rows can run side by side.
+A row is TASK-CLICKS-RECIPE-SEED, such as deepsea-50-default-0. These start from that first seed's run and scan:
+
+- TASK-half and TASK-twice: on frames of another footprint;
+- TASK-survey: `fit --survey` on the test frames, without their labels;
+- TASK-reviewed-N and TASK-again-N: `fit --reviewed` and the page's Train again, after 200 verdicts on half number N of
+  the test frames. They are scored on the other half, whose videos are others.
+
+Each is made once and kept in WORK, so rows can run side by side.
 """
 
+import shutil
 import time
 from functools import partial
 from pathlib import Path
@@ -19,12 +26,19 @@ from mmhandfish import evaluate, fit, load_detector, scan
 from mmhandfish.annotations import BOX, Annotations, load_annotations
 from mmhandfish.cli import run
 from mmhandfish.detections.view import resize
+from mmhandfish.engine.fit import refit
+from mmhandfish.labelling.outlines import box_ious
+from mmhandfish.review.loop import reviewed_sets
+from mmhandfish.review.scans import ScanReview
 from mmhandfish.utils.files import read_json, write_json, write_text
 from mmhandfish.utils.images import read_image, write_image
 
 TASKS = "seafloor", "deepsea", "brittle"
+FIRST = "{}-50-default-0"
 KINDS = "50-default-0", "50-default-1", "50-default-2", "10-default-0", "10-instant-0"
-ROWS = [*(f"{task}-{kind}" for kind in KINDS for task in TASKS), "seafloor-half", "seafloor-twice"]
+LATER = "survey", "reviewed-0", "reviewed-1", "again-0", "again-1"
+ROWS = [*(f"{task}-{kind}" for kind in (*KINDS, *LATER) for task in TASKS), "seafloor-half", "seafloor-twice"]
+VERDICTS, YES_FROM = 200, 0.3  # the simulated reviewer confirms a box from that IoU
 
 
 def clicks_file(task: Path, clicks: int, work: Path) -> Path:
@@ -50,21 +64,47 @@ def figures(trained: Path, truth: Annotations, out: Path) -> dict[str, Any]:
     }
 
 
+def timed_fit(task: Path, work: Path, row: str, clicks: int = 50, recipe: str = "default", **more: Any) -> dict:
+    base, started = task / "base_points.csv", time.process_time()
+    more["base"] = base if base.exists() and recipe != "instant" else None
+    fit(clicks_file(task, clicks, work), task / "images", work / row, recipe=recipe, **more)
+    return {"Processor minutes": (time.process_time() - started) / 60}
+
+
 def trained_row(task: Path, work: Path, row: str) -> dict[str, Any]:
     _, clicks, recipe, seed = row.split("-")
-    base = task / "base_points.csv"
-    started = time.process_time()
-    trained = fit(
-        clicks_file(task, int(clicks), work),
-        task / "images",
-        work / row,
-        base=base if base.exists() and recipe != "instant" else None,
-        recipe=recipe,
-        seed=int(seed),
-    )
-    minutes = (time.process_time() - started) / 60
-    truth = load_annotations(task / "test.json", task / "images")
-    return figures(trained, truth, work / f"{row}-scan") | {"Processor minutes": minutes}
+    minutes = timed_fit(task, work, row, int(clicks), recipe, seed=int(seed))
+    return figures(work / row, load_annotations(task / "test.json", task / "images"), work / f"{row}-scan") | minutes
+
+
+def survey_row(task: Path, work: Path, row: str) -> dict[str, Any]:
+    truth, folder = load_annotations(task / "test.json", task / "images"), work / f"{row}-frames"
+    folder.mkdir(exist_ok=True)
+    for name in truth.frames.index:
+        shutil.copy(task / "images" / name, folder)
+    minutes = timed_fit(task, work, row, survey=folder, earlier=work / FIRST.format(task.name))
+    return figures(work / row, truth, work / f"{row}-scan") | minutes
+
+
+def reviewed_row(task: Path, work: Path, row: str) -> dict[str, Any]:
+    truth, first = load_annotations(task / "test.json", task / "images"), work / FIRST.format(task.name)
+    names = truth.frames.index
+    videos = [name.partition("_frame")[0] if "_frame" in name else name[:4] for name in names]
+    is_judged = pd.factorize(pd.Series(videos), sort=True)[0] % 2 == int(row[-1])
+    judged, others = truth.subset(names[is_judged]), truth.subset(names[~is_judged])
+
+    review = ScanReview(shutil.copytree(f"{first}-scan", work / f"{row}-review", dirs_exist_ok=True))
+    for mark in [mark for mark in review.ranked(0, 20 * VERDICTS) if mark.image in judged.frames.index][:VERDICTS]:
+        animals = judged.rows.loc[judged.rows["image"] == mark.image, BOX].to_numpy(float)
+        review.decide([mark], "yes" if (box_ious(np.array(mark.place), animals) >= YES_FROM).any() else "no")
+    reviewed, started = [reviewed_sets(work / f"{row}-review")], time.process_time()
+    if "again" in row:
+        refit(first, reviewed, work / row)
+    else:
+        timed_fit(task, work, row, reviewed=reviewed, earlier=first)
+    more = {"Processor minutes": (time.process_time() - started) / 60}
+    more["AP50 before"] = evaluate(others, f"{first}-scan").ap50
+    return figures(work / row, others, work / f"{row}-scan") | more
 
 
 def footprint_row(task: Path, work: Path, row: str) -> dict[str, Any]:
@@ -95,7 +135,11 @@ def footprint_row(task: Path, work: Path, row: str) -> dict[str, Any]:
                         {"image": f"{number}.jpg", "label": truth.classes[0], **dict(zip(BOX, cut, strict=True))}
                     )
     moved = Annotations.from_rows(rows, frames, source=folder, images=folder)
-    return figures(work / f"{task.name}-50-default-0", moved, work / f"{row}-scan")
+    return figures(work / FIRST.format(task.name), moved, work / f"{row}-scan")
+
+
+MAKERS = {"half": footprint_row, "twice": footprint_row, "survey": survey_row}
+MAKERS |= {"reviewed": reviewed_row, "again": reviewed_row}
 
 
 def main(
@@ -103,8 +147,8 @@ def main(
 ) -> None:
     for row in rows or ROWS:
         if not (result := work / "results" / f"{row}.json").exists():
-            make = footprint_row if row.endswith(("half", "twice")) else trained_row
-            write_json(result, make(data / row.partition("-")[0], work, row))
+            task, kind, *_ = row.split("-")
+            write_json(result, MAKERS.get(kind, trained_row)(data / task, work, row))
     table = {path.stem: read_json(path) for path in sorted(work.glob("results/*.json"))}
     print(pd.DataFrame(table, dtype=float).T.round(1).to_markdown())
 
