@@ -3,30 +3,32 @@
 python tools/benchmarks/against_release.py DATA RELEASE_CHECKOUT WORK [--avx2]
 
 WORK is that of few_shot.py. To keep this to minutes, the parts of `fit` on `seafloor` are timed on a sample and scaled
-to the whole job: some points, and a few iterations. The release scans with those barely trained weights, at the scale
-that it would choose, and without the second looks at a large picture, which flatters it.
+to the whole job: some points, and a few iterations. The release scans at the scale that it would choose, with the
+weights in WORK, so that it has as much to look at twice.
 """
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
+import torch
 import typer
+from safetensors.torch import load_file, save_file
 
 AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
-ITERATIONS, FRAMES = 10, 16
+ITERATIONS, FRAMES = 10, 20
 # The whole job of each side: rare points, common points, the efforts that they get, and iterations.
 JOBS: dict[str, Any] = {
     "release": {"novel_50": (50, "thorough"), "base": (1785, "fast"), "iterations": 2600},
-    "present": {"novel_50": (50, "auto"), "base": (300, "auto"), "iterations": 1400},
+    "present": {"novel_50": (50, "auto"), "base": (300, "auto"), "iterations": 1800},
 }
 RELEASE_SIDES = {"seafloor": 332, "deepsea": 395, "brittle": 800}
 
@@ -35,6 +37,27 @@ def seconds(job: Callable[..., object], *args: Any, **kwargs: Any) -> float:
     started = time.process_time()
     job(*args, **kwargs)
     return time.process_time() - started
+
+
+def frame_seconds(detector: Any, task: Path, listing: str) -> float:
+    """The mean time of reading and searching one of the listed frames, after a first."""
+    listed = json.loads((task / listing).read_bytes())["images"]
+    paths = [task / "images" / image["file_name"] for image in listed[:: len(listed) // FRAMES][:FRAMES]]
+    each = [seconds(lambda path: detector.detect([detector.view.read(path)]), path) for path in [paths[0], *paths]]
+    return sum(each[1:]) / FRAMES
+
+
+def as_release(trained: Path, own: Path, short_side: int) -> Path:
+    """The release's `own` run with the `trained` weights, whose head has one layer less and whose window is larger."""
+    run = shutil.copytree(trained / "samples", own.with_name(trained.name) / "samples").parent
+    stored, weights = json.loads((own / "run.json").read_bytes()), load_file(trained / "model.safetensors")
+    stored["view"]["short_side"], stored["model"]["bbox_head"]["stacked_convs"] = short_side, 1
+    (run / "run.json").write_text(json.dumps(stored), encoding="utf-8")
+    codes = weights["backbone.vit.pos_embed"].reshape(16, 16, -1)[2:14, 2:14]
+    weights["backbone.vit.pos_embed"] = codes.reshape(1, 144, -1).contiguous()
+    del weights["look_space.basis"]
+    save_file(weights, run / "model.safetensors")
+    return run
 
 
 def measure(side: str, data: Path, work: Path, scratch: Path) -> dict[str, float]:
@@ -46,6 +69,9 @@ def measure(side: str, data: Path, work: Path, scratch: Path) -> dict[str, float
     from mmhandfish.labelling import SAMPointToBox
     from mmhandfish.survey.detector import load_detector
 
+    if side == "release" and os.environ.get("ONEDNN_MAX_CPU_ISA"):  # it asks the processor, and would emulate bfloat16
+        torch.cpu._is_avx512_bf16_supported = lambda: False
+        torch.cpu.get_capabilities = dict  # type: ignore[assignment]
     task, job, times = data / "seafloor", JOBS[side], {}
     for name, frames in (("novel_50", 3), ("base", 16)):
         (whole, effort), points = job[name], load_annotations(task / f"{name}_points.csv", task / "images")
@@ -64,19 +90,18 @@ def measure(side: str, data: Path, work: Path, scratch: Path) -> dict[str, float
         scratch / "novel_50.json", task / "images", scratch / "run", base=scratch / "base.json", cfg_options=options
     )
     times["Training"] = (ticks[-1] - ticks[-1 - ITERATIONS]) / ITERATIONS * job["iterations"]
+    times["Searching the training frames"] = 0
+    if side == "present":
+        from mmhandfish.engine.revision import FRAMES as SEARCHED
+
+        draft = load_detector(work / "seafloor-50-default-0" / "draft", runtime="half")
+        times["Searching the training frames"] = SEARCHED * frame_seconds(draft, task, "base.json")
     times["fit"] = sum(times.values())
 
     for name, short_side in RELEASE_SIDES.items():
-        if side == "present":
-            detector = load_detector(work / f"{name}-50-default-0")
-        else:
-            detector = load_detector(run)
-            detector.view = replace(detector.view, short_side=short_side)
-            detector.network.model.promising = 0.0 if name == "seafloor" else None
-        listed = load_annotations(data / name / "test.json").frames.index
-        paths = [data / name / "images" / image for image in listed[:: len(listed) // FRAMES][:FRAMES]]
-        each = [seconds(lambda d, path: d.detect([d.view.read(path)]), detector, path) for path in [paths[0], *paths]]
-        times[f"scan of {name}, a frame"] = sum(each[1:]) / FRAMES
+        trained = work / f"{name}-50-default-0"
+        detector = load_detector(trained if side == "present" else as_release(trained, run, short_side))
+        times[f"scan of {name}, a frame"] = frame_seconds(detector, data / name, "test.json")
     return times
 
 
