@@ -14,10 +14,12 @@ from mmhandfish.labelling.outlines import box_ious
 from mmhandfish.labelling.quality import POOR_QUALITY
 from mmhandfish.survey.detector import load_detector
 from mmhandfish.utils.images import read_image
-from mmhandfish.utils.progress import progress
+from mmhandfish.utils.progress import progress, say
 
 FRAMES = 200  # of the training frames are searched
 MISTAKES, SUSPECTS, OF_A_FRAME = 150, 300, 4  # the most boxes that are kept: of those frames, a survey, and one frame
+LIKELY = 0.2  # the score from which a detection in a survey is too often an animal to be called background
+RARE = 0.2  # the largest share of frames with such a detection, in a survey that is learnt from
 AGREED = 0.5  # IoU with the draft's box, from which a doubtful box is trusted
 
 
@@ -35,17 +37,23 @@ def revised(data: TrainingData, draft: Path, device: str | None) -> TrainingData
 
 
 def surveyed(data: TrainingData, survey: Annotations, run: Path, device: str | None) -> TrainingData:
-    """`data` with the best detections of `run` in the frames of a `survey`, to be learnt as background.
+    """`data` with the weaker detections of `run` in the frames of a `survey`, to be learnt as background.
 
-    Some are animals. But learning from positive and unlabelled examples keeps the order of the scores (Elkan and Noto,
-    2008): the clicks hold up whatever is like them, and a rope has nothing to hold it up.
+    The stronger ones may be animals, and are left alone. Learning those as background, or as animals, does harm.
+    Where the animal is common, many of the weaker ones are animals too, so none is taken.
     """
     path = run / f"suspects_{survey.info['content']}.json"
     if not path.exists():
         found = detect(load_detector(run, device=device, runtime="half"), survey, "Searching the survey")
-        stored(false_alarms(replace(survey, classes=data.novel.classes), found, SUSPECTS), path)
-    suspects = load_annotations(path, survey.images)
-    return replace(data, suspects=[suspects] if len(suspects.rows) else [])
+        survey = replace(survey, classes=data.novel.classes)
+        best = false_alarms(survey, found, OF_A_FRAME * len(found)).rows
+        likely = best[best["score"] >= LIKELY]
+        is_rare = likely["image"].nunique() <= RARE * len(found)
+        stored(false_alarms(replace(survey, rows=likely), found, SUSPECTS if is_rare else 0), path)
+    if (suspects := load_annotations(path, survey.images)).rows.empty:
+        say(f"{survey.source}: nothing in it is safe to learn as background. That needs an animal that few frames hold")
+        return data
+    return replace(data, suspects=[suspects])
 
 
 def detect(detector: Detector, annotations: Annotations, doing: str) -> dict[str, Detections]:
@@ -60,8 +68,8 @@ def detect(detector: Detector, annotations: Annotations, doing: str) -> dict[str
 
 
 def _searched(data: TrainingData) -> Annotations:
-    """Some frames, without their rows: novel ones first, and then those that hold no novel animal."""
-    tables = [found.frames for found in (data.base, data.empty) if found]
+    """Some frames, without their rows: novel ones first, and then those that are known to hold no novel animal."""
+    tables = [found.frames.query("finished") for found in (data.base, data.empty) if found]
     others = [pd.concat(tables).sample(frac=1, random_state=0)] if tables else []
     frames = pd.concat([data.novel.frames.sample(frac=1, random_state=0), *others])
     return replace(data.novel, frames=frames[~frames.index.duplicated()].head(FRAMES), rows=data.novel.rows[:0])
@@ -77,14 +85,15 @@ def with_chosen_boxes(novel: Annotations, found: Mapping[str, Detections]) -> An
         boxes, scores, labels = found[row.image]
         there = ((boxes[:, :2] <= (row.x, row.y)) & ((row.x, row.y) <= boxes[:, 2:])).all(axis=1)
         there &= labels == novel.classes.index(row.label)
-        if not (there.any() and (row.extra or {}).get("alternatives") and row.extra["quality"] < POOR_QUALITY):
+        extra = row.extra or {}
+        if not (there.any() and extra.get("alternatives") and extra.get("quality", 1) < POOR_QUALITY):
             continue
-        seen, offered = boxes[there][scores[there].argmax()], np.array(row.extra["alternatives"], float)
+        seen, offered = boxes[there][scores[there].argmax()], np.array(extra["alternatives"], float)
         corners = np.hstack([offered[:, :2], offered[:, :2] + offered[:, 2:4]])
         box = np.average(corners, axis=0, weights=box_ious(seen, corners) ** 4 * np.sqrt(offered[:, 4]) + 1e-12)
         rows.loc[row.Index, BOX] = box.round(1)
         if box_ious(seen, box) >= AGREED:
-            rows.at[row.Index, "extra"], rows.at[row.Index, "outline"] = row.extra | {"quality": POOR_QUALITY}, None
+            rows.at[row.Index, "extra"], rows.at[row.Index, "outline"] = extra | {"quality": POOR_QUALITY}, None
     return replace(novel, rows=rows)
 
 

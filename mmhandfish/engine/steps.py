@@ -58,8 +58,8 @@ def train_steps(
         chain.train("draft", first, data, iterations - drafted + later)
         data, last = revised(data, work / "draft", device), _going_on(plan, cfg, iterations - drafted)
     chain.train("finetune", last, data, later)
-    if adapts:
-        data = surveyed(data, survey, work / "finetune", device) if survey else data
+    data = surveyed(data, survey, work / "finetune", device) if survey else data
+    if adapts and (data.suspects or confirmed or rejected):
         data = replace(data, confirmed=confirmed, rejected=rejected)
         chain.train("adapt", _going_on(plan, cfg, later, ADAPTING_RATE), data)
     return chain.names

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,8 +11,8 @@ from typer.testing import CliRunner
 from mmhandfish.annotations import BOX, Annotations, load_annotations
 from mmhandfish.cli import app
 from mmhandfish.detections import Detections
-from mmhandfish.engine import steps
-from mmhandfish.engine.data import stored
+from mmhandfish.engine import revision, steps
+from mmhandfish.engine.data import TrainingData, stored
 from mmhandfish.engine.fit import fit
 from mmhandfish.engine.revision import false_alarms, with_chosen_boxes
 from mmhandfish.utils.config import load_config
@@ -88,6 +89,22 @@ def test_no_crop_of_an_animal_beside_a_false_alarm_becomes_background(tmp_path):
     crops = [sample["img"] > 200 for sample in (negative({}) for _ in range(60)) if sample]
     assert 10 < len(crops) < 60
     assert all(crop[..., 0].sum() > 300 and crop[..., 2].sum() < 0.35 * 400 for crop in crops)
+
+
+@pytest.mark.parametrize(("occupied", "taken"), [(0, 5), (1, 5), (2, 0)])
+def test_a_surveys_weak_detections_are_background_only_where_strong_ones_are_rare(
+    tiny_data, tmp_path, monkeypatch, capsys, occupied, taken
+):
+    novel = load_annotations(tiny_data / "novel.json", tiny_data / "images")
+    weak, strong = (0, 0, 9, 9, 0.19, 0), (40, 40, 60, 60, 0.2, 0)
+    found = {name: detections(weak, *[strong] * (n < occupied)) for n, name in enumerate(novel.frames.index)}
+    monkeypatch.setattr(revision, "load_detector", lambda *_, **__: None)
+    monkeypatch.setattr(revision, "detect", lambda *_: found)
+    survey = replace(novel, rows=novel.rows[:0], info={"content": "five"})
+    suspects = revision.surveyed(TrainingData(novel), survey, tmp_path, None).suspects
+    rows = [(row.x1, (row.extra or {}).get("iscrowd", 0)) for some in suspects for row in some.rows.itertuples()]
+    assert rows == [(0, 0)] * taken + [(40, 1)] * (occupied if taken else 0)
+    assert ("nothing in it is safe" in capsys.readouterr().err) == (not taken)
 
 
 @pytest.fixture(scope="module")
