@@ -105,7 +105,7 @@ def false_alarms(known: Annotations, found: Mapping[str, Detections], most: int)
     rows = []
     for name in known.frames.index[known.frames["finished"]]:
         animals, some = known.rows.loc[known.rows["image"] == name, BOX].to_numpy(float), found[name]
-        apart = some.only(~box_ious(some.boxes[:, None], animals).any(axis=1))
+        apart = some.only(box_ious(some.boxes[:, None], animals).sum(axis=1) == 0)
         for box, score, label in zip(*apart.only(np.argsort(-apart.scores)[:OF_A_FRAME]), strict=True):
             corners = dict(zip(BOX, box.tolist(), strict=True))
             rows.append({"image": name, "label": known.classes[label], "score": float(score), **corners})
