@@ -14,6 +14,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -60,6 +61,13 @@ def as_release(trained: Path, own: Path, short_side: int) -> Path:
     return run
 
 
+def cap_release() -> None:
+    """The release ignores the cap. Make it choose as on a processor with AVX2 alone: float32, and no 8-bit model."""
+    torch.cpu._is_avx512_bf16_supported = lambda: False
+    torch.cpu.get_capabilities = dict  # type: ignore[assignment]
+    vars(import_module("mmhandfish.survey.quantised"))["use_openvino"] = lambda *_: None
+
+
 def measure(side: str, data: Path, work: Path, scratch: Path) -> dict[str, float]:
     """The seconds of each part, through the documented names that both checkouts have."""
     from mmengine.hooks import IterTimerHook
@@ -69,9 +77,8 @@ def measure(side: str, data: Path, work: Path, scratch: Path) -> dict[str, float
     from mmhandfish.labelling import SAMPointToBox
     from mmhandfish.survey.detector import load_detector
 
-    if side == "release" and os.environ.get("ONEDNN_MAX_CPU_ISA"):  # it asks the processor, and would emulate bfloat16
-        torch.cpu._is_avx512_bf16_supported = lambda: False
-        torch.cpu.get_capabilities = dict  # type: ignore[assignment]
+    if side == "release" and os.environ.get("ONEDNN_MAX_CPU_ISA"):
+        cap_release()
     task, job, times = data / "seafloor", JOBS[side], {}
     for name, frames in (("novel_50", 3), ("base", 16)):
         (whole, effort), points = job[name], load_annotations(task / f"{name}_points.csv", task / "images")
