@@ -66,7 +66,7 @@ def time_scan(detector: RunDetector, side: int | None, images: Path, names: list
     detector(read_image(images / names[0]))
     with TemporaryDirectory() as out:
         started = time.perf_counter()
-        scan(detector, images, Path(out), frames=names)
+        scan(detector, images, Path(out), frames=names, scale=1)  # so that the short side is the one that is named
         return (time.perf_counter() - started) / len(names)
 
 
