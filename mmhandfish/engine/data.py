@@ -29,7 +29,7 @@ class TrainingData:
     rejected: list[Annotations] = field(default_factory=list)  # and the frames that a review found empty
     test: Annotations | None = None  # what an experiment scores its cells on
     mistakes: list[Annotations] = field(default_factory=list)  # that a draft of the detector made
-    suspects: list[Annotations] = field(default_factory=list)  # the best detections in a survey that nobody labelled
+    suspects: list[Annotations] = field(default_factory=list)  # weak detections in a survey that nobody labelled
 
     def mapped(self, change: Callable[[str, Annotations], Annotations]) -> "TrainingData":
         """The same with `change(name, annotations)` for each set. The names are like "base" and "confirmed_1"."""

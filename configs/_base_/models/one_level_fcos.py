@@ -34,6 +34,6 @@ model = dict(
         ),
     ),
     promising=0.09,
-    min_score=0.004,  # so that nine animals in ten have a box
+    min_score=0.004,  # so that about nine animals in ten have a box
     test_cfg=dict(nms_pre=300, score_thr=0.003, nms=dict(type="nms", iou_threshold=0.4), max_per_img=100),
 )
