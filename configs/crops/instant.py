@@ -8,6 +8,7 @@ model = dict(
     backbone=dict(out_indices=[6, 8], frozen_stages=9),
     neck=None,
     bbox_head=dict(type="DiscriminantHead", in_channels=768),
+    crop=_base_.crop["size"],
     promising=0.08,
     min_score=0.008,
     test_cfg=dict(score_thr=0.005),

@@ -31,6 +31,7 @@ class AnimalCrop(BaseTransform):
         turn: Chance of an arbitrary angle; otherwise it is a multiple of 90°.
         animal_size: The usual animal's size in px, for a `PyramidDetector`. A crop then zooms halfway from its animal's
             size to that, and always shows it whole. Some crops without an animal show the pyramid's next level.
+        by_class: Each of the frame's classes is equally likely to give the chosen animal, however few it has.
     """
 
     def __init__(
@@ -41,13 +42,13 @@ class AnimalCrop(BaseTransform):
         stretch: float = 1.25,
         turn: float = 0.5,
         animal_size: float | None = None,
+        by_class: bool = False,
     ) -> None:
         self.size, self.around_animal, self.animal_size = size, around_animal, animal_size
-        self.zoom, self.stretch, self.turn = zoom, stretch, turn
+        self.zoom, self.stretch, self.turn, self.by_class = zoom, stretch, turn, by_class
 
     def transform(self, results: dict) -> dict:
-        boxes, image = boxes_of(results), results["img"]
-        boxes = boxes[~results.get("gt_ignore_flags", np.zeros(len(boxes), bool))]
+        boxes, image = self._choice(results), results["img"]
         around_animal = self.around_animal if results.get("finished", True) else 1.0
         animal = boxes[np.random.randint(len(boxes))] if len(boxes) and np.random.rand() < around_animal else None
         zoom = self._zoom(animal)
@@ -59,6 +60,14 @@ class AnimalCrop(BaseTransform):
         matrix = np.column_stack([sampled, offset + sampled.sum(axis=1) / 2 - 0.5])
         crop = cv2.warpAffine(shrunk, matrix, (self.size, self.size), borderValue=(104, 116, 124))
         return moved(results, crop, linear, offset)
+
+    def _choice(self, results: dict) -> np.ndarray:
+        """The boxes of the animals around which the crop may lie."""
+        boxes = boxes_of(results)
+        counted = ~results.get("gt_ignore_flags", np.zeros(len(boxes), bool))
+        if self.by_class and len(classes := np.unique(results["gt_bboxes_labels"][counted])) > 1:
+            counted &= results["gt_bboxes_labels"] == np.random.choice(classes)
+        return boxes[counted]
 
     def _zoom(self, animal: np.ndarray | None) -> float:
         """The crop's px for each of the frame's, given the x1, y1, x2, y2 of the animal that it is to hold."""

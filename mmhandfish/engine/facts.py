@@ -36,6 +36,10 @@ class Facts:
         """The names of the classes that this stage learns."""
         return self.learnt.classes
 
+    def iterations(self, each: float, least: int, most: int) -> int:
+        """A schedule's length: `each` for every novel animal, within bounds."""
+        return min(max(round(each * len(self.data.novel.rows)), least), most)
+
     def exhaustive(self) -> bool:
         """Whether all unmarked ground is background. A recipe with `partial_frames` asks each novel sample instead."""
         return self.learnt.exhaustive or (self.partial_frames and self.stage == "finetune")

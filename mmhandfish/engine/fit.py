@@ -12,7 +12,7 @@ from mmhandfish.engine.data import TrainingData, choose_sets, content_of, outlin
 from mmhandfish.engine.estimate import training_seconds
 from mmhandfish.engine.folder import DATA, claimed_run
 from mmhandfish.engine.inputs import read_sets, read_survey, read_truth
-from mmhandfish.engine.recipes import RECIPES, Recipe
+from mmhandfish.engine.recipes import RECIPES, SHRUNK, Recipe
 from mmhandfish.engine.report import write_report
 from mmhandfish.engine.stages import stored_settings
 from mmhandfish.engine.steps import adapt_step, train_steps
@@ -153,6 +153,8 @@ def _fit(
 def _say_expected_time(
     plan: Recipe, sets: TrainingData, folder: Path, converter: SAMPointToBox, device: str | None
 ) -> None:
+    if plan.name in SHRUNK and choose_device(device).type == "cpu":
+        say(f"{plan.name} is made for a GPU, and this is a CPU. `--recipe {SHRUNK[plan.name]}` is shrunk for one")
     outlining = outlining_seconds(sets, folder, converter, plan.declared.outlines)
     if outlining > SOON:
         training = training_seconds(plan, sets.novel, sets.base, device)

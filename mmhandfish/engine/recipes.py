@@ -27,6 +27,13 @@ RECIPES = {
     "coral-yolov3-darknet": "coral/yolov3_d53_tiled.py",
     **{f"small-{name}": f"small/{name}_r18.py" for name in ("fcos", "faster-rcnn", "retinanet", "yolov3")},
 }
+SHRUNK = {  # for a CPU, of each recipe whose schedule needs a GPU
+    "paper-fcos": "small-fcos",
+    "paper-faster-rcnn": "small-faster-rcnn",
+    "coral-retinanet": "small-retinanet",
+    "coral-yolov3": "small-yolov3",
+    "coral-yolov3-darknet": "small-yolov3",
+}
 ALWAYS_KNOWN = ("amp", "randomness", "load_from", "custom_hooks")  # options that a config need not have
 DATA_SETTINGS = ("images", "novel_file", "base_file", "test_file")  # `fit` sets those that a config declares
 
@@ -96,10 +103,11 @@ class Recipe:
     def config(self, stage: str, data: TrainingData, gpu: bool = False) -> Config:
         """A stage's config for `data`, on a GPU or not."""
         facts = Facts(data, stage, gpu, self.declared.partial_frames)
+        learns_base_as_novel = stage == "pretrain" and self.declared.pretrain == "self"
         files = {
             "images": data.novel.images,
             "novel_file": facts.learnt.source,
-            "base_file": data.base.source if data.base else None,
+            "base_file": data.base.source if data.base and not learns_base_as_novel else None,
             "test_file": (data.test if data.test and stage == "finetune" else facts.learnt).source,
         }
         options: dict[str, Any] = {

@@ -34,18 +34,18 @@ class PyramidDetector(SingleStageDetector):
     So empty seafloor is looked at once.
 
     Args:
-        crop: Side of those crops in px, which is that of the training crops.
         promising: The score from which a box is looked at again; None never looks again.
         min_score: Lesser boxes are dropped. They would swamp a large survey's results.
+        crop: Side of those crops in px, which is that of the training crops.
         look_space: Arguments of a `LookSpace` on a `WindowedViT`'s last block. Each box then has `looks`.
     """
 
     def __init__(
         self,
         *args: Any,
+        promising: float | None,
+        min_score: float,
         crop: int = 140,
-        promising: float | None = 0.09,
-        min_score: float = 0.004,
         look_space: dict | None = None,
         **kwargs: Any,
     ) -> None:

@@ -64,3 +64,12 @@ def test_jitter_keeps_the_order_of_brightness():
     for _ in range(20):
         image = TRANSFORMS.build({"type": "WaterJitter"})({"img": ramp})["img"]
         assert not np.array_equal(image, ramp) and (np.diff(image[4, 3:-3].astype(int), axis=0) >= 0).all()
+
+
+@pytest.mark.parametrize(("by_class", "share"), [(False, 1 / 5), (True, 1 / 2)])
+def test_a_scarce_class_can_get_as_many_crops_as_a_common_one(scene, by_class, share):
+    frame = DATASETS.build(scene("novel", (1000, 100), 60, [(90 + 200 * n, 40, 20, 20) for n in range(5)]))[0]
+    frame["gt_bboxes_labels"][0] = 1
+    crop = TRANSFORMS.build({"type": "AnimalCrop", "size": 64, "zoom": 1, "by_class": by_class})
+    labels = np.concatenate([crop(frame)["gt_bboxes_labels"] for _ in range(400)])
+    assert labels.mean() == pytest.approx(share, abs=0.06)

@@ -61,7 +61,7 @@ def test_cells_share_pretraining_differ_as_named_and_resume(tiny_data, tmp_path,
         ("test", {"grid": Grid(["paper-fcos"])}, "5 images are too few"),
         ("test", {"gpus": [99]}, "--gpus"),
         ("test", {"grid": Grid(["coral-yolov3"])}, "has no copy-paste: give --masks none"),
-        ("test", {"grid": Grid(["small-fcos"], masks=["none"])}, "give --pretraining no"),
+        ("test", {"grid": Grid(["instant"], masks=["none"])}, "give --pretraining no"),
         ("test", {"grid": Grid(["paper-fcos"]), "cfg_options": {"copy_paste.base_mask": None}}, "use --seeds and"),
     ],
 )

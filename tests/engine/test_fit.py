@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -266,3 +267,17 @@ def test_the_manuals_own_recipe_trains_a_stock_config(tiny_data, tiny_recipe, tm
     stored = Run.load(run)
     assert (stored.classes, stored.model["bbox_head"]["num_classes"]) == (["blue", "green"], 2)
     assert [step["scale"] for step in stored.pipeline] == [(96, 64)]
+
+
+def test_a_papers_recipe_on_a_cpu_states_its_time_and_names_the_shrunk_one(tiny_data, tmp_path, options, capsys):
+    given = {"recipe": "paper-fcos", "cfg_options": options | {"train_cfg.max_iters": 6}, "device": "cpu"}
+    fit(tiny_data / "novel.json", tiny_data / "images", tmp_path / "run", **given)
+    assert re.search(r"(?s)`--recipe small-fcos`.*Expected time: \d", capsys.readouterr().err)
+
+
+def test_several_classes_train_with_a_review_of_one(tiny_data, tiny_recipe, tmp_path):
+    known = load_annotations(tiny_data / "base.json", tiny_data / "images")
+    reviewed = replace(known, rows=known.rows[known.rows["label"] == "green"]), known.subset([])
+    given = {"recipe": "fast", "cfg_options": tiny_recipe("fast"), "reviewed": [reviewed]}
+    run = fit(tiny_data / "base.json", tiny_data / "images", tmp_path / "run", **given)
+    assert Run.load(run).classes == ["blue", "green"] and (run / "adapt" / "model.safetensors").is_file()

@@ -72,3 +72,28 @@ def test_a_stages_key_follows_what_is_learnt_and_not_where(data, tmp_path):
     fewer = replace(data, novel=data.novel.subset(["novel1.png"]))
     assert [recipe.key(stage, moved) for stage in recipe.stages] == keys
     assert [recipe.key(stage, fewer) in keys for stage in recipe.stages] == [True, False]
+
+
+def test_a_small_recipe_learns_the_base_classes_plainly_and_then_follows_the_paper(data):
+    recipe = Recipe.named("small-fcos")
+    first, second = (recipe.config(stage, data) for stage in recipe.stages)
+    assert first.train_dataloader.dataset.dataset.ann_file == str(data.base.source)
+    assert (first.copy_paste.base_mask, first.custom_hooks, first.optim_wrapper.optimizer.lr) == (None, [], 0.001)
+    assert (second.copy_paste.base_mask, second.optim_wrapper.optimizer.lr) == ("outline", 0.0005)
+    assert [hook.type for hook in second.custom_hooks] == ["FreezeBackboneHook", "ResetHeadHook"]
+
+
+@pytest.mark.parametrize("name", ["default", "fast", "small-fcos"])
+def test_boxes_need_outlines_only_if_there_are_base_classes_to_paste(name):
+    assert [Recipe.named(name, with_base=base).declared.outlines for base in (True, False)] == [True, False]
+
+
+def test_the_second_look_takes_crops_of_the_training_size(data):
+    recipe = Recipe.named("default", {"crop.size": 112})
+    assert [recipe.config(stage, data).model.crop for stage in recipe.stages] == [112, 112]
+
+
+@pytest.mark.parametrize(("animals", "iterations"), [(5, 1600), (3000, 4500), (100_000, 8000)])
+def test_many_annotations_get_a_longer_schedule(data, animals, iterations):
+    many = replace(data.novel, rows=data.novel.rows.sample(animals, replace=True, ignore_index=True, random_state=0))
+    assert Recipe.named("default").config("finetune", replace(data, novel=many)).train_cfg.max_iters == iterations
