@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mmhandfish.annotations.numbers import to_degrees, to_numbers, to_seconds
+from mmhandfish.annotations.numbers import to_degrees, to_numbers, to_seconds, without_thousands
 from mmhandfish.annotations.tables import cell_text
 
 BOX = ["x1", "y1", "x2", "y2"]
@@ -19,6 +19,8 @@ TEXT = {"image", "url", "about", "deployment", "label", "lineage", "problem", "t
 OBJECTS = {"outline", "extra", "point_id", "finished"}
 HEMISPHERES = {"lat": "lat_side", "lon": "lon_side"}  # the columns that may hold N or S, and E or W
 LIMITS = {"lat": 90, "lon": 360, "depth": 11_000}  # Larger values are no position.
+WHOLE = {"frame", *SIZE}
+BELIEVABLE = LIMITS | {"frame": 10**7, "seconds": 86_400, "width": 50_000, "height": 50_000}
 
 
 def with_columns(table: pd.DataFrame, names: list[str], source: Path) -> pd.DataFrame:
@@ -41,7 +43,9 @@ def _column(table: pd.DataFrame, name: str, source: Path) -> pd.Series:
         return values.astype(object).where(values.notna(), None)
     if not pd.api.types.is_numeric_dtype(values):
         text = table[["row"]].assign(**{name: cell_text(values)})
-        values = to_numbers(text, [name], source, LIMITS.get(name, 0))[name]
+        if name in WHOLE:
+            text[name] = without_thousands(text[name])
+        values = to_numbers(text, [name], source, BELIEVABLE.get(name, 0))[name]
         if name in HEMISPHERES:
             sides = cell_text(table[HEMISPHERES[name]]) if HEMISPHERES[name] in table else None
             values = to_degrees(text[name], sides, values)

@@ -49,6 +49,7 @@ def _from_table(path: Path, names: list[str]) -> list[str]:
     if table is None:
         raise InputError(f"{path}: no header with the columns image and region")
     rows = table.read(COLUMNS).fillna("").assign(url="", deployment="")
+    rows["group"] = rows["group"].str.normalize("NFKC")
     rows["group"] = rows["group"].groupby(rows["group"].str.casefold()).transform("first")  # Reef and reef
     groups: dict[str, str] = {}
     for row, name, group in zip(rows["row"], match_images(rows, names, path), rows["group"], strict=True):

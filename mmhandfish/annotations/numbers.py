@@ -58,6 +58,14 @@ def to_numbers(
     return pd.DataFrame({name: values[name] for name in names})
 
 
+def without_thousands(text: pd.Series) -> pd.Series:
+    """Whole numbers, in which 1,900 and 1.900 can only be 1900. A column that ends in .000 throughout is left alone."""
+    grouped = text.str.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+")
+    if not grouped.any() or text.str.fullmatch(r"(\d+[.,]000)?").all():
+        return text
+    return text.mask(grouped, text.str.replace(r"[.,]", "", regex=True))
+
+
 def to_degrees(text: pd.Series, sides: pd.Series | None, decimal: pd.Series) -> pd.Series:
     """Signed degrees: the `decimal` reading of `text`, except where it or `sides` names a hemisphere.
 

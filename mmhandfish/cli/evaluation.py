@@ -81,7 +81,9 @@ def imageclef(
     with claim(
         out.parent, [out.name], kind="imageclef", inputs=[detections], overwrite=overwrite, recognise=_is_run
     ) as outputs:
-        outputs.write_text(out.name, run_text(load_scan(detections), threshold))
+        scan = load_scan(detections)
+        outputs.write_text(out.name, run_text(scan, threshold))
+    say(f"Wrote {out}: {(scan.scores >= threshold).sum():,} of {len(scan.scores):,} detections")
 
 
 def _is_run(path: Path) -> bool:

@@ -130,4 +130,6 @@ def export(
     say("Loading the libraries")
     from mmhandfish.survey.export import export
 
-    say(f"Wrote {out}: {export(run, out, frame_size, overwrite=overwrite)}")
+    about = export(run, out, frame_size, overwrite=overwrite)
+    sizes = ("{}×{} px".format(*about[name]) for name in ("frame_size", "picture_size"))
+    say("Wrote {}, for frames of {} that are resized to {}".format(out, *sizes))

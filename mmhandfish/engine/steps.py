@@ -16,6 +16,7 @@ from mmhandfish.utils.devices import choose_device
 from mmhandfish.utils.files import digest
 
 SHORTEST_DRAFT = 100  # iterations: a shorter one knows too little to revise anything
+MOST_DRAFTED = 1000  # novel animals: with more, a draft's search takes minutes and gains nothing
 ADAPTING_RATE = 0.5  # of the learning rate
 
 
@@ -53,7 +54,8 @@ def train_steps(
     if "pretrain" in plan.stages and not cfg.get("load_from"):  # weights of the user's own stand in for it
         chain.train("pretrain", plan, data, iterations + later)
     last = plan
-    if (drafted := round(plan.declared.draft * iterations)) >= SHORTEST_DRAFT:
+    drafted = round(plan.declared.draft * iterations)
+    if drafted >= SHORTEST_DRAFT and len(data.novel.rows) <= MOST_DRAFTED:
         first = plan.with_options({"finetune.train_cfg.max_iters": drafted})
         chain.train("draft", first, data, iterations - drafted + later)
         data, last = revised(data, work / "draft", device), _going_on(plan, cfg, iterations - drafted)

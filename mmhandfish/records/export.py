@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
@@ -15,7 +14,7 @@ from mmhandfish.annotations import BOX, Annotations
 from mmhandfish.results.findings import Findings, counted
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.files import encode
-from mmhandfish.utils.images import content_id, read_image
+from mmhandfish.utils.images import content_id, frame_exists, read_image
 from mmhandfish.utils.names import split_frame
 from mmhandfish.utils.progress import say
 
@@ -67,13 +66,13 @@ class Export:
             return animals
         from mmhandfish.labelling import SAMPointToBox  # which imports MMEngine
 
+        for name in clicks["image"].unique():
+            self._reviewed_picture(name)
         say(f"Outlining {counted(len(clicks), 'clicked animal')}")
         frames = self.frames.loc[clicks["image"].unique(), ["width", "height"]].reset_index()
         points = Annotations.from_rows(clicks.assign(point_id=clicks.index), frames, images=scan.images)
         chosen = {name: value for name in ("model", "device") if (value := getattr(self.options, name))}
-        with TemporaryDirectory() as folder:
-            outlined = SAMPointToBox(**chosen).convert(points, Path(folder, "clicks.json"))
-        for annotation in outlined["annotations"]:
+        for annotation in SAMPointToBox(**chosen).outline(points)["annotations"]:
             x, y, width, height = annotation["bbox"]
             animals.loc[int(annotation["point_id"]), BOX] = np.round([x, y, x + width, y + height], 2)
         if animals["x1"].isna().any():
@@ -97,11 +96,17 @@ class Export:
         return {file: partial(self._copy, name) for name, file in self.frames["file"].items()}
 
     def read(self, name: str) -> np.ndarray:
-        """A frame's BGR pixels, if it is still the picture that was reviewed."""
+        """A frame's BGR pixels."""
+        return read_image(self._reviewed_picture(name))
+
+    def _reviewed_picture(self, name: str) -> Path:
+        """A frame's path, if the picture that was reviewed is still there."""
         path, content = self.findings.scan.path_of(name), self.frames.at[name, "content"]
+        if not frame_exists(path):
+            raise InputError(f"{path}: not found. If the frames have moved, give their folder with --images")
         if pd.notna(content) and content_id(path) != content:
             raise InputError(f"{path}: this is another picture than the one that was scanned. Give --images")
-        return read_image(path)
+        return path
 
     def require_frames(self) -> None:
         if self.frames.empty:

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -60,7 +61,7 @@ class WholeDetector(nn.Module):
 
 def export(
     run: Path | str, out: Path | str, frame_size: tuple[int, int] | None = None, *, overwrite: bool = False
-) -> dict[str, object]:
+) -> dict[str, Any]:
     """Write `run` for frames of one width and height, by default the training frames'. Returns its metadata.
 
     The input `picture` is (height, width, 3) uint8 BGR: a frame resized to the metadata's `picture_size`, and enhanced
@@ -94,7 +95,7 @@ def _is_ours(path: Path) -> bool:
 
 def _to_onnx(
     network: Network, view: FrameView, classes: list[str], width: int, height: int
-) -> tuple[onnx.ModelProto, dict[str, object]]:
+) -> tuple[onnx.ModelProto, dict[str, Any]]:
     resized = view.size(width, height)
     *_, right, bottom = view.tiles(*resized)[0]
     tiled = (right, bottom) != resized
@@ -104,7 +105,7 @@ def _to_onnx(
     model = onnx.load_from_string(
         trace(whole, torch.from_numpy(picture), input_names=["picture"], output_names=OUTPUTS, **sizes)
     )
-    metadata: dict[str, object] = {
+    metadata: dict[str, Any] = {
         "version": VERSION,
         "classes": classes,
         "frame_size": [width, height],

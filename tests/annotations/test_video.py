@@ -5,6 +5,7 @@ import json
 import pytest
 from generated_video import number_of, numbered, write_video
 
+from mmhandfish.annotations import load_annotations
 from mmhandfish.utils.errors import InputError
 from mmhandfish.utils.images import read_image
 
@@ -54,6 +55,27 @@ def test_ways_to_name_frame_12(survey, clip, name, content):
     assert survey.points(annotations) == [("dive/clip.mp4#t=0.480", "ray", 20, 30)] and annotations.skipped.empty
     assert annotations.frames[["width", "height"]].to_numpy().tolist() == [[96, 64]]
     assert number_of(read_image(survey.images / annotations.rows["image"][0])) == 12
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "moments"),
+    [
+        ("frame", ["100", "1,900"], ["frame=100", "frame=1900"]),
+        ("frame", ["1.900", "2.000"], ["frame=1900", "frame=2000"]),
+        ("frame", ["12.000", "900.000"], ["frame=12", "frame=900"]),
+        ("seconds", ["12.5", "1,900.25"], ["t=12.500", "t=1900.250"]),
+        ("seconds", ["12,480", "175,200"], ["t=12.480", "t=175.200"]),
+    ],
+)
+def test_thousands_in_a_frames_number_or_time(survey, heading, cells, moments):
+    table = f"video\t{heading}\tlabel\tx\ty\n" + "".join(f"clip.mp4\t{cell}\tray\t5\t6\n" for cell in cells)
+    assert load_annotations(survey.write(table, "a.txt")).rows["image"].tolist() == [f"clip.mp4#{m}" for m in moments]
+
+
+@pytest.mark.parametrize("heading", ["frame", "seconds"])
+def test_a_moment_that_may_have_decimals_or_thousands_is_refused(survey, heading):
+    with pytest.raises(InputError, match=f"row 2: {heading} is '2,000', which may have decimals or thousands"):
+        survey.load(f"video\t{heading}\tlabel\tx\ty\nclip.mp4\t2,000\tray\t5\t6\n")
 
 
 def test_frame_numbers_follow_a_variable_rate(survey):

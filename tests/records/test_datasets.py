@@ -97,13 +97,13 @@ def test_a_copy_has_the_stored_pixels_and_no_position(findings, tmp_path):
 
 
 def test_a_clicked_animal_gets_its_outlines_box(findings, tmp_path, monkeypatch):
-    def convert(self, annotations, out):
+    def outline(self, annotations):
         coco = annotations.to_coco()
         for annotation in coco["annotations"]:
             annotation["bbox"] = [annotation["point"][0] - 60, annotation["point"][1] - 70, 120, 140]
         return coco
 
-    monkeypatch.setattr(SAMPointToBox, "convert", convert)
+    monkeypatch.setattr(SAMPointToBox, "outline", outline)
     findings.marks.loc[2, BOX] = np.nan
     (folder,) = write_records(findings, tmp_path / "out", ["coco"])
     assert boxes(load_annotations(folder / "annotations.json")) == BOXES
@@ -150,3 +150,12 @@ def test_the_map_is_generalised_unless_asked(findings):
     assert len(axes.get_yticks()) == 0
     ray = next(line for line in axes.lines if "ray" in line.get_label())
     assert ray.get_xydata() == pytest.approx(np.array([[0, -20]]), abs=0.2)  # the first of 3 squares over 240 m
+
+
+@pytest.mark.parametrize("clicked", [False, True])
+def test_frames_that_have_moved_ask_for_their_folder(findings, tmp_path, clicked):
+    if clicked:
+        findings.marks.loc[2, BOX] = np.nan
+    (tmp_path / "images").rename(tmp_path / "moved")
+    with pytest.raises(InputError, match=r"not found.*--images"):
+        write_records(findings, tmp_path / "out", ["coco"])

@@ -41,7 +41,8 @@ SHIPPED = {
     "yolov3": "coral/yolov3_r50_tiled.py",
 }
 FROM_SMALL = ("model", "optim_wrapper", "param_scheduler")
-LEARNING = {"view.short_side": 640, "train_dataloader.batch_size": 2, "train_cfg.max_iters": 500, "amp": "auto"}
+LEARNING = {"view.short_side": 640, "train_dataloader.batch_size": 2, "optim_wrapper.optimizer.lr": 0.002}
+LEARNING_ITERATIONS = {"fcos": 500, "faster-rcnn": 500, "retinanet": 500, "yolov3": 900}
 READING = Lock()  # MMEngine reads configs in one thread at a time
 
 
@@ -89,7 +90,7 @@ def learning_config(bench: Bench, detector: str, frames: Path) -> Config:
     options: dict[str, Any] = {key: {**small[key], "_delete_": True} for key in FROM_SMALL} | LEARNING
     options |= dict.fromkeys(files, str(frames)) | {"images": str(bench.data / "images"), "work_dir": str(bench.folder)}
     options |= {f"{job}_dataloader.num_workers": 0 for job in ("train", "test")}
-    options |= {"train_cfg.max_iters": bench.iterations} if bench.iterations else {}
+    options |= {"train_cfg.max_iters": bench.iterations or LEARNING_ITERATIONS[detector], "amp": "auto"}
     return Config(load_config(CONFIGS / SHIPPED[detector], options).to_dict(), format_python_code=False)
 
 

@@ -46,7 +46,7 @@ optim_wrapper = dict(
 default_hooks = dict(checkpoint=dict(interval=500))
 custom_hooks = [dict(type="FreezeBackboneHook", stages=3), dict(type="ResetHeadHook")] if _base_.base_file else []
 
-# The backbone's statistics follow these frames, which are unlike ImageNet's. Training its stem would take a fifth longer.
+# The backbone's statistics follow these frames, which are unlike ImageNet's. A frozen stem saves time.
 resnet18 = dict(depth=18, frozen_stages=0, norm_eval=False, init_cfg=dict(checkpoint="hf://timm/resnet18.tv_in1k"))
 narrow_fpn = dict(in_channels=[64, 128, 256, 512], out_channels=128)
 narrow_head = dict(in_channels=128, feat_channels=128, stacked_convs=2)
