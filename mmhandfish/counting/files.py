@@ -6,11 +6,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from matplotlib import rc_context
-
 from mmhandfish.counting.count import Count
 from mmhandfish.counting.figure import plot
 from mmhandfish.results.writers import write_table
+from mmhandfish.utils.figures import save_figure
 from mmhandfish.utils.outputs import claim
 
 SUFFIXES = (".csv", ".json", ".png", ".pdf")
@@ -29,8 +28,7 @@ def _write(count: Count, path: Path) -> None:
     elif path.suffix == ".json":
         path.write_text(json.dumps(count.to_dict(), indent=1, allow_nan=False), newline="")
     else:
-        with rc_context({"pdf.fonttype": 42}):  # Journals refuse the default Type 3 fonts.
-            plot(count).savefig(path)
+        save_figure(plot(count), path)
 
 
 def write_count(

@@ -3,11 +3,9 @@
 import math
 from functools import partial
 from itertools import cycle
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
@@ -18,6 +16,7 @@ from mmhandfish.results.findings import Findings
 from mmhandfish.results.frames import Position
 from mmhandfish.results.ground import EARTH_RADIUS, metres_from, scale_bar
 from mmhandfish.results.report_map import MIN_SQUARE
+from mmhandfish.utils.figures import save_figure
 
 WIDTH = 6.7  # inches: a full page's 170 mm
 SQUARES = 8  # along the map's longer side, at most
@@ -33,12 +32,7 @@ def map_figure(export: Export) -> Files:
         raise NotPossible("the frames have no position. Scan again with --positions; no frame is scanned twice")
 
     figure = draw_map(export.findings, export.options.exact_positions)
-    return {name: partial(_save, figure) for name in ("map.png", "map.pdf")}
-
-
-def _save(figure: Figure, path: Path) -> None:
-    with rc_context({"pdf.fonttype": 42}):  # journals refuse the default, Type 3
-        figure.savefig(path, dpi=300, bbox_inches="tight")
+    return {name: partial(save_figure, figure, dpi=300, bbox_inches="tight") for name in ("map.png", "map.pdf")}
 
 
 def draw_map(findings: Findings, exact: bool) -> Figure:
