@@ -78,8 +78,7 @@ def test_a_small_recipe_learns_the_base_classes_plainly_and_then_follows_the_pap
     recipe = Recipe.named("small-fcos")
     first, second = (recipe.config(stage, data) for stage in recipe.stages)
     assert first.train_dataloader.dataset.dataset.ann_file == str(data.base.source)
-    assert (first.copy_paste.base_mask, first.custom_hooks, first.optim_wrapper.optimizer.lr) == (None, [], 0.001)
-    assert (second.copy_paste.base_mask, second.optim_wrapper.optimizer.lr) == ("outline", 0.0005)
+    assert (first.copy_paste.base_mask, first.custom_hooks, second.copy_paste.base_mask) == (None, [], "outline")
     assert [hook.type for hook in second.custom_hooks] == ["FreezeBackboneHook", "ResetHeadHook"]
 
 

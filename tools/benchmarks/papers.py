@@ -3,8 +3,8 @@
 python tools/benchmarks/papers.py DATA --out DIR
 
 `learn` trains each shipped pipeline on 20 frames, and scores those frames through tools/test.py and `scan`.
-`generalise` runs `fit` on all four classes, and scans other frames. A result goes into DIR/results.jsonl as it comes,
-and is not run again.
+`generalise` runs `fit` on all four classes, and scans other frames; those scans are then fused as ensembles.
+A result goes into DIR/results.jsonl as it comes, and is not run again.
 """
 
 import json
@@ -12,7 +12,7 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -28,6 +28,8 @@ from mmengine.config import Config
 from mmhandfish.annotations import BOX, load_annotations
 from mmhandfish.cli import run
 from mmhandfish.evaluation import evaluate
+from mmhandfish.results.fuse import fuse
+from mmhandfish.results.scan import DETECTIONS
 from mmhandfish.utils.config import CONFIGS, load_config
 from mmhandfish.utils.files import write_json
 from mmhandfish.utils.journal import append_line, read_lines
@@ -40,9 +42,15 @@ SHIPPED = {
     "retinanet": "coral/retinanet_r50_fpn.py",
     "yolov3": "coral/yolov3_r50_tiled.py",
 }
+ENSEMBLES = [
+    *((["retinanet", "yolov3"], method) for method in ("union", "nms", "wbf")),
+    ([*SHIPPED], "wbf"),
+    (["default", "fcos"], "wbf"),
+    (["default", *SHIPPED], "wbf"),
+]
 FROM_SMALL = ("model", "optim_wrapper", "param_scheduler")
-LEARNING = {"view.short_side": 640, "train_dataloader.batch_size": 2, "optim_wrapper.optimizer.lr": 0.002}
-LEARNING_ITERATIONS = {"fcos": 500, "faster-rcnn": 500, "retinanet": 500, "yolov3": 900}
+# Iterations of two frames, and their short side. Faster R-CNN's finest level has half the stride of the others'.
+LEARNING = {"fcos": (650, 640), "faster-rcnn": (1600, 448), "retinanet": (900, 640), "yolov3": (1100, 640)}
 READING = Lock()  # MMEngine reads configs in one thread at a time
 
 
@@ -67,12 +75,16 @@ class Bench:
     def found(self, truth: Path) -> Path:
         return Path(f"{self.folder}.{truth.stem}")
 
-    def scan(self, truth: Path) -> dict[str, float]:
-        """The mean AP50 of a scan of the truth's frames, and each class's."""
+    def scan(self, truth: Path) -> dict[str, Any]:
         where = self.data / "images", "--frames", truth, "--out", self.found(truth)
         minutes = self.call(*COMMAND, "scan", self.folder, *where, "--runtime", "half", "--scale", "1")
-        scores = evaluate(truth, self.found(truth))
-        return {"AP50": scores.ap50} | {each.name: each.ap50 for each in scores.classes} | {"scan minutes": minutes}
+        return scored(truth, self.found(truth)) | {"scan minutes": minutes}
+
+
+def scored(truth: Path, found: Path) -> dict[str, Any]:
+    """The mean AP50, and each class's."""
+    scores = evaluate(truth, found)
+    return {"AP50": scores.ap50} | {each.name: each.ap50 for each in scores.classes}
 
 
 def twenty_frames(data: Path, path: Path) -> Path:
@@ -87,10 +99,11 @@ def learning_config(bench: Bench, detector: str, frames: Path) -> Config:
     """The shipped config, with the network and optimiser of the small recipe."""
     small = load_config(CONFIGS / f"small/{detector}_r18.py", {"base_file": None})
     files = ["novel_file", "test_file"] if SHIPPED[detector].startswith("coral") else ["base_file"]
-    options: dict[str, Any] = {key: {**small[key], "_delete_": True} for key in FROM_SMALL} | LEARNING
+    options: dict[str, Any] = {key: {**small[key], "_delete_": True} for key in FROM_SMALL}
+    iterations, options["view.short_side"] = LEARNING[detector]
     options |= dict.fromkeys(files, str(frames)) | {"images": str(bench.data / "images"), "work_dir": str(bench.folder)}
     options |= {f"{job}_dataloader.num_workers": 0 for job in ("train", "test")}
-    options |= {"train_cfg.max_iters": bench.iterations or LEARNING_ITERATIONS[detector], "amp": "auto"}
+    options |= {"train_cfg.max_iters": bench.iterations or iterations, "train_dataloader.batch_size": 2, "amp": "auto"}
     return Config(load_config(CONFIGS / SHIPPED[detector], options).to_dict(), format_python_code=False)
 
 
@@ -118,6 +131,16 @@ def generalise(bench: Bench, detector: str) -> dict[str, Any]:
     return {"minutes": minutes, **bench.scan(bench.data / "test_all_classes.json")}
 
 
+def ensembles(data: Path, out: Path) -> Iterator[dict[str, Any]]:
+    """Those of `ENSEMBLES` whose detectors have been scanned."""
+    truth = data / "test_all_classes.json"
+    for detectors, method in ENSEMBLES:
+        scans = [Bench(data, out / f"generalise_{each}", None).found(truth) for each in detectors]
+        if all((scan / DETECTIONS).exists() for scan in scans):
+            fused = fuse(scans, out / "ensemble", method=method)
+            yield {"run": f"{method} of {', '.join(detectors)}", **scored(truth, fused.out)}
+
+
 PARTS: dict[str, Callable[[Bench, str], dict[str, Any]]] = {"generalise": generalise, "learn": learn}
 
 
@@ -142,7 +165,8 @@ def main(
 
     with ThreadPoolExecutor(processes) as pool:
         jobs = [pool.submit(record, part, each) for part in parts.split(",") for each in detectors.split(",")]
-    print(pd.DataFrame(row for _, _, row in read_lines(results)).round(1).fillna("").to_markdown(index=False))
+    rows = [*(row for _, _, row in read_lines(results)), *ensembles(data / "seafloor", out)]
+    print(pd.DataFrame(rows).round(1).fillna("").to_markdown(index=False))
     for job in jobs:
         job.result()
 
