@@ -1,6 +1,5 @@
 """The `mmhandfish` command. Each module holds thin commands that import their work only when they run."""
 
-import atexit
 import gc
 import io
 import logging
@@ -79,9 +78,7 @@ def _root(
 
 def run(command: Callable[[], object]) -> None:
     """Run a command as the process's one job: quietly, and with one line for a failure that users can fix."""
-    # Searching the libraries' million objects for garbage, as they load and again at the end, would take two seconds.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    gc.set_threshold(50_000)  # searching the libraries' million objects for garbage as they load would take a second
     logging.raiseExceptions = False  # or a full disk prints a traceback for each line of a log
     for message in NOISE:
         warnings.filterwarnings("ignore", message)

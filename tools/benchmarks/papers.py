@@ -49,8 +49,7 @@ ENSEMBLES = [
     (["default", *SHIPPED], "wbf"),
 ]
 FROM_SMALL = ("model", "optim_wrapper", "param_scheduler")
-# Iterations of two frames, and their short side. Faster R-CNN's finest level has half the stride of the others'.
-LEARNING = {"fcos": (650, 640), "faster-rcnn": (1600, 448), "retinanet": (900, 640), "yolov3": (1100, 640)}
+LEARNING_ITERATIONS = {"fcos": 650, "faster-rcnn": 1200, "retinanet": 900, "yolov3": 1100}  # of two frames
 READING = Lock()  # MMEngine reads configs in one thread at a time
 
 
@@ -100,10 +99,11 @@ def learning_config(bench: Bench, detector: str, frames: Path) -> Config:
     small = load_config(CONFIGS / f"small/{detector}_r18.py", {"base_file": None})
     files = ["novel_file", "test_file"] if SHIPPED[detector].startswith("coral") else ["base_file"]
     options: dict[str, Any] = {key: {**small[key], "_delete_": True} for key in FROM_SMALL}
-    iterations, options["view.short_side"] = LEARNING[detector]
+    options["view.short_side"] = 448 if detector == "faster-rcnn" else 640  # its finest level has half the stride
+    iterations = bench.iterations or LEARNING_ITERATIONS[detector]
     options |= dict.fromkeys(files, str(frames)) | {"images": str(bench.data / "images"), "work_dir": str(bench.folder)}
     options |= {f"{job}_dataloader.num_workers": 0 for job in ("train", "test")}
-    options |= {"train_cfg.max_iters": bench.iterations or iterations, "train_dataloader.batch_size": 2, "amp": "auto"}
+    options |= {"train_cfg.max_iters": iterations, "train_dataloader.batch_size": 2, "amp": "auto"}
     return Config(load_config(CONFIGS / SHIPPED[detector], options).to_dict(), format_python_code=False)
 
 
