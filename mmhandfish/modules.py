@@ -3,9 +3,10 @@
 from mmhandfish.datasets import copy_paste, crops, enhance, survey, tiles
 from mmhandfish.models import discriminant_head, mirrored, point_head, pyramid, windowed_vit
 from mmhandfish.runs import checkpoints
-from mmhandfish.training import hooks, metric, optim
+from mmhandfish.training import batches, hooks, metric, optim
 
 __all__ = [
+    "batches",
     "checkpoints",
     "copy_paste",
     "crops",

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+import mmhandfish  # noqa: F401  # before any test imports the models of MMDetection, which need its operators
+
 REAL_DATA = Path(os.environ.get("MMHANDFISH_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 

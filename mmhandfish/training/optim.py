@@ -1,4 +1,4 @@
-"""The learning-rate schedule, and mixed precision on a CPU."""
+"""The learning-rate schedule, the optimiser's groups, and mixed precision on a CPU."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from mmdet.registry import OPTIM_WRAPPERS, PARAM_SCHEDULERS
-from mmengine.optim import OptimWrapper, _ParamScheduler
+from mmdet.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS, PARAM_SCHEDULERS
+from mmengine.optim import DefaultOptimWrapperConstructor, OptimWrapper, _ParamScheduler
 
 
 @PARAM_SCHEDULERS.register_module()
@@ -50,6 +50,20 @@ class WarmupDecayLR(_ParamScheduler):
         if step < self.warmup_iters:
             factor *= self.start_factor + (1 - self.start_factor) * step / self.warmup_iters
         return [rate * factor for rate in self.base_values]
+
+
+@OPTIM_WRAPPER_CONSTRUCTORS.register_module()
+class FewGroupsConstructor(DefaultOptimWrapperConstructor):
+    """Parameters that `paramwise_cfg` gives equal settings share a group, which a fused optimiser steps at once."""
+
+    def add_params(self, params: list[dict], module: torch.nn.Module, prefix: str = "", **kwargs: Any) -> None:
+        super().add_params(params, module, prefix, **kwargs)
+        if not prefix:  # the outermost call
+            merged: dict[str, dict] = {}
+            for group in params:
+                members = group.pop("params")
+                merged.setdefault(repr(group), group | {"params": []})["params"] += members
+            params[:] = merged.values()
 
 
 @OPTIM_WRAPPERS.register_module()

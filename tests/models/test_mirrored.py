@@ -102,5 +102,5 @@ def test_the_crops_are_as_large_as_the_backbones_windows():
     init_default_scope("mmdet")
     options = {"model.type": "MirroredDetector", "model.backbone.window": 16, "model.backbone.embed_dim": 64}
     model = load_config(CONFIGS / "crops/dinov2_finetune.py", options).model
-    del model["look_space"]
+    del model["look_space"], model["crop"]
     assert MODELS.build(model).crop == 224

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from mmdet.models.dense_heads import FCOSHead
 from mmengine.registry import init_default_scope
 from mmengine.structures import InstanceData
 
@@ -78,3 +79,21 @@ def test_a_poor_outline_teaches_its_class_but_not_its_box():
     sum(head.loss_by_feat([scores], [sides], [torch.zeros(1, 1, 4, 10)], [animals], [{}]).values()).backward()
     assert (scores.grad < 0).any(dim=2).flatten().nonzero().flatten().tolist() == [0, 1, 6, 7]
     assert sides.grad.abs().sum((0, 1, 2)).nonzero().flatten().tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_losses_of_a_batch_are_those_of_mmdetection(seed):
+    init_default_scope("mmdet")
+    torch.manual_seed(seed)
+    settings = {"strides": [8, 16], "regress_ranges": [(-1, 24), (24, 999)], "feat_channels": 32}
+    settings |= {"center_sampling": seed % 2 == 0, "norm_on_bbox": seed % 3 == 0}
+    outputs = [[torch.rand(3, channels, 64 // s, 96 // s) for s in (8, 16)] for channels in (3, 4, 1)]
+    samples = []
+    for count in (0, 0, 0) if seed == 0 else (seed, 0, 2):
+        corners, sizes = torch.randint(50, (count, 2)), torch.randint(1, 70, (count, 2))
+        boxes = torch.cat([corners, corners + sizes], dim=1).float()
+        samples.append(InstanceData(bboxes=boxes, labels=torch.randint(3, (count,))))
+    ours, theirs = (
+        head(3, 32, **settings).loss_by_feat(*outputs, samples, [{}] * 3) for head in (PointFCOSHead, FCOSHead)
+    )
+    torch.testing.assert_close(ours, theirs)

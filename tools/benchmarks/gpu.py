@@ -42,8 +42,10 @@ def checks(data: Path, out: Path) -> list[Check]:
     short = ["fit", task / "novel_50.json", *images, "--cfg-options", "train_cfg.max_iters=30", "amp=True"]
     scanned = [task / "images", "--frames", task / "test.json", "--out", out / "scan"]
     papers = [name for name in RECIPES if name.startswith(("paper", "coral")) and "darknet" not in name]
+    tests = [path for path in sorted(ROOT.glob("tests/**/*.py")) if "mark.cuda" in path.read_text(encoding="utf-8")]
+    timed = [data, out / "paper-fcos", out / "default", "--rounds", 1, "--frames", 400]
     return [
-        Check("Tests marked cuda", ["-m", "pytest", "-q", "-m", "cuda"], r"\d+ (?:passed|failed).*"),
+        Check("Tests marked cuda", ["-m", "pytest", "-q", "-m", "cuda", *tests], r"\d+ (?:passed|failed).*"),
         Check("fit, from points", ["-c", MAIN, "fit", *points, "--out", out / "default"], goal="120 s"),
         Check("scan of 400 frames", ["-c", MAIN, "scan", out / "default", *scanned]),
         Check("evaluate", ["-c", MAIN, "evaluate", task / "test.json", out / "scan"], r"AP50 +[\d.]+", "as on a CPU"),
@@ -62,7 +64,7 @@ def checks(data: Path, out: Path) -> list[Check]:
         ),
         Check(
             "scan against inference_detector",
-            [ROOT / "tools/benchmarks/scan_speed.py", data, out / "paper-fcos", out / "default", "--rounds", 1],
+            [ROOT / "tools/benchmarks/scan_speed.py", *timed],
             goal="3×; see the table below",
         ),
     ]

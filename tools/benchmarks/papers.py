@@ -42,6 +42,7 @@ SHIPPED = {
     "retinanet": "coral/retinanet_r50_fpn.py",
     "yolov3": "coral/yolov3_r50_tiled.py",
 }
+DETECTORS = *SHIPPED, "default", "retinanet+rd", "retinanet+fusion"
 ENSEMBLES = [
     *((["retinanet", "yolov3"], method) for method in ("union", "nms", "wbf")),
     ([*SHIPPED], "wbf"),
@@ -49,7 +50,8 @@ ENSEMBLES = [
     (["default", *SHIPPED], "wbf"),
 ]
 FROM_SMALL = ("model", "optim_wrapper", "param_scheduler")
-LEARNING_ITERATIONS = {"fcos": 650, "faster-rcnn": 1200, "retinanet": 900, "yolov3": 1100}  # of two frames
+LEARNING_ITERATIONS = {"fcos": 2000, "faster-rcnn": 3000, "retinanet": 2500, "yolov3": 3000}  # of two frames
+LONGER = {"fcos": 7200, "yolov3": 7200}  # iterations of `generalise`, where the recipe's own leave a class under 10
 READING = Lock()  # MMEngine reads configs in one thread at a time
 
 
@@ -125,9 +127,11 @@ def learn(bench: Bench, detector: str) -> dict[str, Any]:
 
 def generalise(bench: Bench, detector: str) -> dict[str, Any]:
     training = bench.data / "train_all_classes.json", "--images", bench.data / "images", "--out", bench.folder
-    recipe = f"small-{detector}" if detector in SHIPPED else detector
-    length = ["--cfg-options", f"train_cfg.max_iters={bench.iterations}"] if bench.iterations else []
-    minutes = bench.call(*COMMAND, "fit", *training, "--recipe", recipe, *length)
+    name, _, enhancement = detector.partition("+")
+    recipe = f"small-{name}" if name in SHIPPED else name
+    options = {"train_cfg.max_iters": bench.iterations or LONGER.get(name), "view.enhancement": enhancement}
+    given = [f"--cfg-options={key}={value}" for key, value in options.items() if value]
+    minutes = bench.call(*COMMAND, "fit", *training, "--recipe", recipe, *given)
     return {"minutes": minutes, **bench.scan(bench.data / "test_all_classes.json")}
 
 
@@ -148,7 +152,7 @@ def main(
     data: Path,
     out: Annotated[Path, typer.Option(help="Folder for the runs and results.jsonl.")],
     parts: str = ",".join(PARTS),
-    detectors: Annotated[str, typer.Option(help="Of the papers; others are recipes.")] = f"{','.join(SHIPPED)},default",
+    detectors: Annotated[str, typer.Option(help="The papers', or recipes; NAME+rd enhances.")] = ",".join(DETECTORS),
     iterations: Annotated[int | None, typer.Option(help="In place of each run's own.")] = None,
     processes: int = os.cpu_count() or 1,
 ) -> None:

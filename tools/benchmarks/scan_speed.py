@@ -6,8 +6,10 @@ Both sides get the same files. Ours also writes its results and report. Neither 
 """
 
 import math
+import os
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +17,7 @@ from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import cv2
+import numpy as np
 import pandas as pd
 import torch
 import typer
@@ -45,12 +48,20 @@ def stock_detector(folder: Path) -> Callable[[Path], object]:
 
 
 def write_frames(source: Path, folder: Path, count: int, size: tuple[int, int] | None) -> None:
-    """Each in a dive of its own, since these frames do not follow each other."""
+    """Each in a dive of its own, since these frames do not follow each other.
+
+    A frame that comes again is shifted, because a scan searches equal pictures once.
+    """
     names = list_images(source)
-    for number, name in enumerate((names * count)[:count]):
-        path = folder / str(number) / "frame.jpg"
-        image = read_image(source / name)
-        write_image(path, cv2.resize(image, size, interpolation=cv2.INTER_CUBIC) if size else image)
+
+    def write(number: int) -> None:
+        again, which = divmod(number, len(names))
+        image = np.roll(read_image(source / names[which]), 3 * again, axis=1)
+        resized = cv2.resize(image, size, interpolation=cv2.INTER_CUBIC) if size else image
+        write_image(folder / str(number) / "frame.jpg", resized)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(write, range(count)))
 
 
 def time_stock(stock: Callable[[Path], object], images: Path, names: list[str]) -> float:
@@ -63,7 +74,7 @@ def time_stock(stock: Callable[[Path], object], images: Path, names: list[str]) 
 
 def time_scan(detector: RunDetector, side: int | None, images: Path, names: list[str]) -> float:
     detector.view = replace(detector.run.view, short_side=side)
-    detector(read_image(images / names[0]))
+    detector.detect([detector.view.read(images / names[0])] * detector.batch)
     with TemporaryDirectory() as out:
         started = time.perf_counter()
         scan(detector, images, Path(out), frames=names, scale=1)  # so that the short side is the one that is named

@@ -6,7 +6,7 @@ from mmhandfish.utils.config import from_fit
 model = dict(
     type="PyramidDetector",
     data_preprocessor=dict(
-        type="DetDataPreprocessor", mean=[123.675, 116.28, 103.53], std=[58.395, 57.12, 57.375], bgr_to_rgb=True
+        type="InPlacePreprocessor", mean=[123.675, 116.28, 103.53], std=[58.395, 57.12, 57.375], bgr_to_rgb=True
     ),
     neck=dict(type="ChannelMapper", out_channels=128, kernel_size=1, act_cfg=dict(type="ReLU")),
     bbox_head=dict(

@@ -13,10 +13,11 @@ base_crops = dict(_base_.base_set, pipeline=[load_cached, dict(crop, around_anim
 test_dataset = dict(_base_.test_set, pipeline=[load, _base_.pack_test])
 
 amp = "auto"
-train_dataloader = dict(batch_size=48 if from_fit("on_gpu", False) else 8)
+train_dataloader = dict(batch_size=32 if from_fit("on_gpu", False) else 8, collate_fn=dict(type="collate_crops"))
 param_scheduler = dict(type="WarmupDecayLR", by_epoch=False, warmup_iters=100)
 optim_wrapper = dict(
     type="OptimWrapper",
+    constructor="FewGroupsConstructor",
     optimizer=dict(type="AdamW", lr=0.0015, betas=(0.9, 0.99), weight_decay=0.05, fused=True),
     paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.05))),
     clip_grad=dict(max_norm=5),

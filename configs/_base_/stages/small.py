@@ -43,7 +43,7 @@ train_set = dict(
 )
 if few_shot:
     train_set["dataset"]["trust_points"] = True
-train_dataloader = dict(batch_size=16, dataset=train_set)
+train_dataloader = dict(batch_size=16, collate_fn=dict(type="collate_crops"), dataset=train_set)
 test_dataloader = dict(dataset=dict(_base_.test_set, pipeline=[load, _base_.pack_test]))
 
 amp = "auto"
@@ -51,6 +51,7 @@ train_cfg = dict(type="IterBasedTrainLoop", max_iters=300 if few_shot else 2400)
 param_scheduler = dict(type="WarmupDecayLR", by_epoch=False, warmup_iters=100)
 optim_wrapper = dict(
     type="OptimWrapper",
+    constructor="FewGroupsConstructor",
     optimizer=dict(type="AdamW", lr=0.001, weight_decay=0.05, fused=True),
     paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.3))),
     clip_grad=dict(max_norm=10),
