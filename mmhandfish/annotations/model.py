@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TextIO, TypeAlias
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from mmhandfish.annotations.pixels import complete_shapes
 from mmhandfish.annotations.tables import without_formulas
 from mmhandfish.utils.errors import InputError
 
-Records: TypeAlias = pd.DataFrame | Iterable[Mapping[str, Any]]
+type Records = pd.DataFrame | Iterable[Mapping[str, Any]]
 
 
 @dataclass

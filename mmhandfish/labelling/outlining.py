@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,8 +24,6 @@ CAREFUL_SCOUTS, FAST_SCOUTS = 200, 16  # points of a class from which its habits
 CONTEXT = 2.8  # a view's side over the animal's: where the model does best
 FAST_SIZE = 128  # px of model input for a fast look: two such views do as well as two of 224 px, and better than one
 UNKNOWN_SHARE = 0.05  # of the image's longer side: the square for a point, if its whole class gave no outline
-
-Result = TypeVar("Result")
 
 
 def careful_classes(counts: Mapping[str, int], effort: str) -> set[str]:
@@ -105,7 +103,7 @@ class Outliner:
         habits = {label: learn_habits([*found.values()], self.aimed) for label, found in self.scouted().items()}
         yield from self._by_image("Choosing outlines", self.tasks, partial(self._choose, habits))
 
-    def _by_image(
+    def _by_image[Result](
         self, description: str, tasks: Sequence[Task], work: Callable[[Sequence[Task]], Mapping[Task, Result]]
     ) -> Iterator[tuple[Task, Result]]:
         """Yield what `work` makes of each image's tasks. A video's frames come in order, as it is decoded."""

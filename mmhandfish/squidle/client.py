@@ -6,7 +6,7 @@ import json
 import os
 import time
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import httpx
 import pandas as pd
@@ -23,7 +23,6 @@ MEANINGS = {
     404: "not found; check the id, and that this account may see it",
     429: "the server is busy; try again later",
 }
-T = TypeVar("T")
 
 
 class SquidleError(InputError):
@@ -34,7 +33,7 @@ class SquidleError(InputError):
         self.transient, self.wait = transient, wait
 
 
-def retrying(action: Callable[[], T]) -> T:
+def retrying[T](action: Callable[[], T]) -> T:
     """Run an action that is safe to repeat, pausing twice as long after each transient failure."""
     for attempt in range(ATTEMPTS - 1):
         try:

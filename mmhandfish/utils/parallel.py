@@ -3,14 +3,11 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 import cv2
 
 from mmhandfish.utils.errors import InputError
 
-Item = TypeVar("Item")
-Loaded = TypeVar("Loaded")
 
 MAX_WORKERS = 8  # by default: each holds an image's working copies in memory
 
@@ -19,7 +16,7 @@ def worker_count(workers: int | None) -> int:
     return workers or min(MAX_WORKERS, cv2.getNumberOfCPUs())
 
 
-def ahead(
+def ahead[Item, Loaded](
     load: Callable[[Item], Loaded], items: Iterable[Item], threads: int | None = None, spare: int = 0
 ) -> Iterator[tuple[Item, Loaded | InputError | OSError]]:
     """Yield each item, in order, with `load(item)` or the reason that it could not be loaded.

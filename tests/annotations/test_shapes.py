@@ -71,7 +71,7 @@ def test_the_point_of_a_random_outline_is_inside_it_and_the_image(survey):
 @pytest.mark.parametrize(("name", "dump"), [("set.json", json.dumps), ("set.yaml", yaml.safe_dump)])
 def test_ifdo(survey, name, dump):
     animals = [
-        {"shape": "single-pixel", "coordinates": [[10, 20]], "labels": [{"label": "7"}, {"label": 7}]},
+        {"shape": "single-pixel", "coordinates": [[10, 20]], "labels": [{"label": x} for x in ("7", 7, 7.0)]},
         {"shape": "circle", "coordinates": [50, 50, 5], "labels": [{"label": "7", "confidence": 0.5}]},
     ]
     document = {

@@ -44,23 +44,28 @@ def _read(part: Part) -> Reading:
     return Reading("ifdo", table, pd.DataFrame(frames), finished=followed, tracked=True)
 
 
+def _id(value: Any) -> str:
+    """An id is the same as "7", 7 and 7.0, which a table of numbers makes of it."""
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
 def _label_names(fields: dict[str, Any]) -> dict[str, str]:
-    return {str(label["id"]): label["name"] for label in fields.get("image-annotation-labels") or []}
+    return {_id(label["id"]): label["name"] for label in fields.get("image-annotation-labels") or []}
 
 
 def _machines(header: dict[str, Any]) -> set[str]:
     """The ids of the annotators that are programs."""
     creators = [creator for creator in header.get("image-annotation-creators") or [] if isinstance(creator, dict)]
-    return {str(creator.get("id")) for creator in creators if str(creator.get("type")).lower() == "ai"}
+    return {_id(creator.get("id")) for creator in creators if str(creator.get("type")).lower() == "ai"}
 
 
 def _labels(annotation: dict[str, Any], machines: set[str]) -> dict[str, dict[str, Any]]:
     """The columns for each of an annotation's label ids. Annotators who agree count once."""
     labels = annotation.get("labels") or [{"label": ""}]
-    people = {str(label["label"]) for label in labels if str(label.get("annotator")) not in machines}
+    people = {_id(label["label"]) for label in labels if _id(label.get("annotator")) not in machines}
     return {
-        str(label["label"]): {"score": label.get("confidence")}
-        | ({} if str(label["label"]) in people else {"problem": MACHINE_GUESS})
+        _id(label["label"]): {"score": label.get("confidence")}
+        | ({} if _id(label["label"]) in people else {"problem": MACHINE_GUESS})
         for label in labels
     }
 
