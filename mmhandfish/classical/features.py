@@ -31,8 +31,8 @@ def texture(grey: np.ndarray) -> np.ndarray:
     levels = grey // (256 // GREY_LEVELS)
     neighbours = (levels[:, :, :-1], levels[:, :, 1:]), (levels[:, :-1], levels[:, 1:])
     codes = np.hstack([(a * GREY_LEVELS + b).reshape(count, -1) for a, b in neighbours])
-    counts = np.bincount((codes + cells * np.arange(count)[:, None]).ravel(), minlength=count * cells)
-    one_way = counts.astype(np.int32).reshape(count, GREY_LEVELS, GREY_LEVELS)
+    pairs = np.bincount((codes + cells * np.arange(count)[:, None]).ravel(), minlength=count * cells)
+    one_way = pairs.astype(np.int32).reshape(count, GREY_LEVELS, GREY_LEVELS)
     counts, total = (one_way + one_way.swapaxes(1, 2)).reshape(count, cells), 2 * codes.shape[1]
     shares = counts / total
     i, j = np.divmod(np.arange(cells), GREY_LEVELS)

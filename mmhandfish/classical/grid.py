@@ -33,7 +33,7 @@ def tiles_inside(boxes: np.ndarray, shape: tuple[int, ...], tile: int) -> np.nda
 def join_tiles(scores: np.ndarray, threshold: float, tile: int, min_tiles: int) -> tuple[np.ndarray, np.ndarray]:
     """The boxes and mean scores of the groups of at least `min_tiles` tiles that reach `threshold` and share a side."""
     _, groups, stats, _ = cv2.connectedComponentsWithStats((scores >= threshold).astype(np.uint8), connectivity=4)
-    totals = np.bincount(groups.ravel(), scores.ravel())[1:]
+    totals = np.bincount(groups.ravel().astype(int), scores.ravel())[1:]
     corners, sizes, areas = stats[1:, :2], stats[1:, 2:4], stats[1:, 4]
     kept = areas >= min_tiles
     return np.hstack([corners, corners + sizes])[kept] * float(tile), (totals / areas)[kept]

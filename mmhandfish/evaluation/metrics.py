@@ -135,8 +135,9 @@ def _one_class(pairing: Pairing, name: str, threshold: float) -> Scores:
     (point,) = operating_points(pairing, np.array([threshold]))
     counts, best = pairing.per_frame()
     present, flagged = counts > 0, (best >= threshold) & (best > 0)
+    occupied, raised, found = (int(frames.sum()) for frames in (present, flagged, present & flagged))
     ranking = np.lexsort((present, -best))[: np.count_nonzero(best)]  # among equal scores, the empty frames first
-    presence = precision_curve(np.where(present[ranking], 0, FALSE_ALARM), present.sum())
+    presence = precision_curve(np.where(present[ranking], 0, FALSE_ALARM), occupied)
     has_boxes, has_empty = pairing.animals["x1"].notna().all(), not present.all()
     return Scores(
         name=name,
@@ -147,8 +148,8 @@ def _one_class(pairing: Pairing, name: str, threshold: float) -> Scores:
         presence_ap=float(presence.mean()) if has_empty else None,
         precision=point.precision,
         recall=point.recall,
-        presence_precision=percent((present & flagged).sum(), flagged.sum()) if has_empty and flagged.any() else None,
-        presence_recall=percent((present & flagged).sum(), present.sum()),
+        presence_precision=percent(found, raised) if has_empty and raised else None,
+        presence_recall=percent(found, occupied),
         pixel_accuracy=_pixel_accuracy(pairing, threshold) if has_boxes else None,
     )
 

@@ -24,10 +24,10 @@ class Window(NamedTuple):
     height: int
 
     @classmethod
-    def around(cls, centre: Sequence[float], side: float, width: int, height: int) -> "Window":
+    def around(cls, centre: ArrayLike, side: float, width: int, height: int) -> "Window":
         """A square of `side` px near `centre`, moved and trimmed to fit an image of `width` by `height`."""
         extent = np.clip(round(side), 1, (width, height))
-        corner = np.clip(np.rint(centre - extent / 2), 0, (width, height) - extent)
+        corner = np.clip(np.rint(np.subtract(centre, extent / 2)), 0, (width, height) - extent)
         return cls(*map(int, corner), *map(int, extent))
 
     def crop(self, image: np.ndarray) -> np.ndarray:

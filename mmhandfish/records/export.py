@@ -87,7 +87,7 @@ class Export:
         frames = frames[wanted].copy()
         for name in frames.index:
             scan.check_name(name)
-        frames[["width", "height"]] = np.reshape([scan.size(row) for row in np.flatnonzero(wanted)], (-1, 2))
+        frames[["width", "height"]] = np.reshape([scan.size(int(row)) for row in np.flatnonzero(wanted)], (-1, 2))
         return frames.assign(file=_file_names(frames.index.tolist()))
 
     @cached_property

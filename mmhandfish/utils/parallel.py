@@ -8,7 +8,6 @@ import cv2
 
 from mmhandfish.utils.errors import InputError
 
-
 MAX_WORKERS = 8  # by default: each holds an image's working copies in memory
 
 

@@ -139,7 +139,7 @@ def _video(path: Path, file_stamp: tuple[int, int], changed: int) -> Video:
     size, modified = file_stamp
     with path.open("rb") as file:
         blocks = hashlib.sha256(str(size).encode())
-        for offset in np.linspace(0, max(0, size - BLOCK), 8, dtype=np.int64):
+        for offset in np.linspace(0, max(0, size - BLOCK), 8, dtype=np.int64).tolist():
             file.seek(offset)
             blocks.update(file.read(BLOCK))
     content = blocks.hexdigest()[:16]
