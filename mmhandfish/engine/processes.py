@@ -33,6 +33,7 @@ def prepared(cfg: Config, device: str | None) -> Iterator[torch.device]:
         stack.enter_context(patch("mmengine.device.utils.DEVICE", chosen.type))  # it has no argument for the device
         stack.callback(cv2.setNumThreads, cv2.getNumThreads())
         stack.callback(multiprocessing.set_start_method, multiprocessing.get_start_method(allow_none=True), force=True)
+        multiprocessing.set_start_method(None, force=True)  # or MMEngine warns that it sets its own
         if cfg.get("launcher", "none") != "none":
             _join_group(cfg, chosen)
         elif chosen.type == "cuda":

@@ -1,10 +1,11 @@
 """Save tables from the server, and download their images."""
 
+import ntpath
 import re
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager, ExitStack
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
@@ -67,7 +68,7 @@ def _media(table: pd.DataFrame) -> pd.DataFrame:
 def _safe(name: str) -> str:
     """A single visible file name that is valid on any system. Different names stay different."""
     safe = re.sub(r"[^\w.+() -]|^[^\w]|[. ]$", "_", name)[:60]
-    return name if safe == name and not PureWindowsPath(name).is_reserved() else f"_{safe}_{fingerprint(name)[:8]}"
+    return name if safe == name and not ntpath.isreserved(name) else f"_{safe}_{fingerprint(name)[:8]}"
 
 
 def _local_names(media: pd.DataFrame) -> pd.Series:

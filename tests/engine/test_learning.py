@@ -24,6 +24,7 @@ SCHEDULE = {
     "amp": False,
     "quiet": True,
 }
+OF_FOUR = {"train_dataloader.batch_size": 4}  # YOLOv3's neck normalises over the batch
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +49,7 @@ def frames(tmp_path_factory):
         ("paper-fcos", "fcos/fcos_r50_fpn_finetune.py", {"train_cfg.max_iters": 150}),
         ("paper-faster-rcnn", "faster_rcnn/faster-rcnn_r50_fpn_finetune.py", {"train_cfg.max_iters": 150}),
         ("coral-retinanet", "coral/retinanet_r50_fpn.py", {"train_cfg.max_iters": 150}),
-        ("coral-yolov3", "coral/yolov3_r50_tiled.py", {"train_cfg.max_iters": 200, "view.short_side": 64}),
+        ("coral-yolov3", "coral/yolov3_r50_tiled.py", {"train_cfg.max_iters": 300, "view.short_side": 64} | OF_FOUR),
     ],
     ids=["fcos", "faster-rcnn", "retinanet", "yolov3"],
 )

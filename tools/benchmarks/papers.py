@@ -50,7 +50,7 @@ ENSEMBLES = [
     (["default", *SHIPPED], "wbf"),
 ]
 FROM_SMALL = ("model", "optim_wrapper", "param_scheduler")
-LEARNING_ITERATIONS = {"fcos": 2000, "faster-rcnn": 3000, "retinanet": 2500, "yolov3": 3000}  # of two frames
+LEARNING_ITERATIONS = {"fcos": 2000, "faster-rcnn": 3000, "retinanet": 2500, "yolov3": 2500}
 LONGER = {"fcos": 7200, "yolov3": 7200}  # iterations of `generalise`, where the recipe's own leave a class under 10
 READING = Lock()  # MMEngine reads configs in one thread at a time
 
@@ -102,10 +102,10 @@ def learning_config(bench: Bench, detector: str, frames: Path) -> Config:
     files = ["novel_file", "test_file"] if SHIPPED[detector].startswith("coral") else ["base_file"]
     options: dict[str, Any] = {key: {**small[key], "_delete_": True} for key in FROM_SMALL}
     options["view.short_side"] = 448 if detector == "faster-rcnn" else 640  # its finest level has half the stride
-    iterations = bench.iterations or LEARNING_ITERATIONS[detector]
+    iterations, batch = bench.iterations or LEARNING_ITERATIONS[detector], 4 if detector == "yolov3" else 2
     options |= dict.fromkeys(files, str(frames)) | {"images": str(bench.data / "images"), "work_dir": str(bench.folder)}
     options |= {f"{job}_dataloader.num_workers": 0 for job in ("train", "test")}
-    options |= {"train_cfg.max_iters": iterations, "train_dataloader.batch_size": 2, "amp": "auto"}
+    options |= {"train_cfg.max_iters": iterations, "train_dataloader.batch_size": batch, "amp": "auto"}
     return Config(load_config(CONFIGS / SHIPPED[detector], options).to_dict(), format_python_code=False)
 
 
