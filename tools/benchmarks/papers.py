@@ -50,7 +50,8 @@ ENSEMBLES = [
     (["default", *SHIPPED], "wbf"),
 ]
 FROM_SMALL = ("model", "optim_wrapper", "param_scheduler")
-LEARNING_ITERATIONS = {"fcos": 2000, "faster-rcnn": 3000, "retinanet": 2500, "yolov3": 2500}
+LEARNING_ITERATIONS = {"fcos": 700, "faster-rcnn": 1200, "retinanet": 1000, "yolov3": 900}
+SMALLEST = 12  # px across, as the detector sees it: `learn` takes no frame with a smaller animal
 LONGER = {"fcos": 7200, "yolov3": 7200}  # iterations of `generalise`, where the recipe's own leave a class under 10
 READING = Lock()  # MMEngine reads configs in one thread at a time
 
@@ -61,7 +62,8 @@ class Bench:
 
     data: Path
     folder: Path
-    iterations: int | None
+    iterations: int | None = None
+    side: int = 0  # the short side at which `learn` shows frames
 
     def call(self, *arguments: object) -> float:
         """Run Python with one thread, and return the processor minutes that it took."""
@@ -88,10 +90,13 @@ def scored(truth: Path, found: Path) -> dict[str, Any]:
     return {"AP50": scores.ap50} | {each.name: each.ap50 for each in scores.classes}
 
 
-def twenty_frames(data: Path, path: Path) -> Path:
-    """The 20 training frames with the most classes."""
-    everything = load_annotations(data / "train_all_classes.json")
-    variety = everything.rows.groupby("image")["label"].nunique().sort_values(ascending=False, kind="stable")
+def twenty_frames(bench: Bench) -> Path:
+    """The 20 training frames with the most classes, of those whose animals stay visible at the bench's size."""
+    everything = load_annotations(bench.data / "train_all_classes.json")
+    rows, path = everything.rows, bench.folder.with_name(f"twenty_{bench.side}.json")
+    sizes = np.sqrt((rows["x2"] - rows["x1"]) * (rows["y2"] - rows["y1"])).groupby(rows["image"]).min()
+    visible = sizes * bench.side / everything.frames.loc[sizes.index, "height"] >= SMALLEST
+    variety = rows.groupby("image")["label"].nunique()[visible].sort_values(ascending=False, kind="stable")
     write_json(path, everything.subset(variety.index[:20]).to_coco())
     return path
 
@@ -101,7 +106,9 @@ def learning_config(bench: Bench, detector: str, frames: Path) -> Config:
     small = load_config(CONFIGS / f"small/{detector}_r18.py", {"base_file": None})
     files = ["novel_file", "test_file"] if SHIPPED[detector].startswith("coral") else ["base_file"]
     options: dict[str, Any] = {key: {**small[key], "_delete_": True} for key in FROM_SMALL}
-    options["view.short_side"] = 448 if detector == "faster-rcnn" else 640  # its finest level has half the stride
+    options["view.short_side"] = bench.side
+    if detector == "yolov3":  # so that a frame has several tiles
+        options |= {"view.tile": bench.side * 9 // 10, "view.overlap": bench.side // 4}
     iterations, batch = bench.iterations or LEARNING_ITERATIONS[detector], 4 if detector == "yolov3" else 2
     options |= dict.fromkeys(files, str(frames)) | {"images": str(bench.data / "images"), "work_dir": str(bench.folder)}
     options |= {f"{job}_dataloader.num_workers": 0 for job in ("train", "test")}
@@ -112,7 +119,7 @@ def learning_config(bench: Bench, detector: str, frames: Path) -> Config:
 def learn(bench: Bench, detector: str) -> dict[str, Any]:
     config, boxes = f"{bench.folder}.py", bench.folder / "boxes.pkl"
     with READING:
-        frames = twenty_frames(bench.data, bench.folder.with_name("twenty.json"))
+        frames = twenty_frames(bench)
         learning_config(bench, detector, frames).dump(config)
     minutes = bench.call(TOOLS / "train.py", config, "--resume")
     bench.call(TOOLS / "test.py", config, bench.folder / "model.safetensors", "--out", boxes)
@@ -139,7 +146,7 @@ def ensembles(data: Path, out: Path) -> Iterator[dict[str, Any]]:
     """Those of `ENSEMBLES` whose detectors have been scanned."""
     truth = data / "test_all_classes.json"
     for detectors, method in ENSEMBLES:
-        scans = [Bench(data, out / f"generalise_{each}", None).found(truth) for each in detectors]
+        scans = [Bench(data, out / f"generalise_{each}").found(truth) for each in detectors]
         if all((scan / DETECTIONS).exists() for scan in scans):
             fused = fuse(scans, out / "ensemble", method=method)
             yield {"run": f"{method} of {', '.join(detectors)}", **scored(truth, fused.out)}
@@ -154,6 +161,7 @@ def main(
     parts: str = ",".join(PARTS),
     detectors: Annotated[str, typer.Option(help="The papers', or recipes; NAME+rd enhances.")] = ",".join(DETECTORS),
     iterations: Annotated[int | None, typer.Option(help="In place of each run's own.")] = None,
+    side: Annotated[int, typer.Option(help="The short side at which `learn` shows frames.")] = 320,
     processes: int = os.cpu_count() or 1,
 ) -> None:
     results = out / "results.jsonl"
@@ -161,9 +169,9 @@ def main(
     done = {row["run"] for _, _, row in read_lines(results)}
 
     def record(part: str, detector: str) -> None:
-        name = "_".join(map(str, filter(None, (part, detector, iterations))))
+        name = "_".join(map(str, filter(None, (part, detector, iterations, part == "learn" and f"{side}px"))))
         if name not in done and (part != "learn" or detector in SHIPPED):
-            bench = Bench(data.resolve() / "seafloor", out.resolve() / name, iterations)
+            bench = Bench(data.resolve() / "seafloor", out.resolve() / name, iterations, side)
             append_line(results, row := {"run": name, **PARTS[part](bench, detector)})
             print(json.dumps(row), flush=True)
 
