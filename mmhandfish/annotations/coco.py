@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import batched
 from typing import Any, TextIO
 
 from mmhandfish.annotations.columns import BOX
@@ -60,7 +60,7 @@ def stream_json(file: TextIO, document: Record) -> None:
     for key, items in lists.items():
         file.write(f',\n"{key}": [')
         separator = "\n"
-        while batch := list(islice(items, 1000)):
+        for batch in batched(items, 1000, strict=False):
             file.write(separator + json.dumps(batch, allow_nan=False, separators=(",", ":"))[1:-1])
             separator = ",\n"
         file.write("]")

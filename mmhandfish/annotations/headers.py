@@ -46,7 +46,7 @@ def image_headers(folder: Path, names: Sequence[str]) -> np.ndarray:
             header = _plain_header(prefix + name)
             if not header or not 0 < header[0] * header[1] <= MAX_PIXELS:
                 header = *image_size(folder / name), exif_orientation(folder / name)
-        except (OSError, InputError, SyntaxError):
+        except OSError, InputError, SyntaxError:
             header = 0, 0, 1
         values.append(header)
     return np.array(values, int).reshape(-1, 3)
@@ -64,7 +64,7 @@ def _plain_header(path: str) -> tuple[int, int, int] | None:
             return _jpeg_header(file, block) if block[:2] == b"\xff\xd8" else None
         finally:
             os.close(file)
-    except (OSError, struct.error):
+    except OSError, struct.error:
         return None
 
 

@@ -28,7 +28,7 @@ class Log:
     fixes: pd.DataFrame
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, path: Path) -> "Log":
+    def of(cls, rows: pd.DataFrame, path: Path) -> Log:
         """From the result of `typed_frames`. Lines that cannot be used are named."""
         seconds = unix_seconds(rows["time"].mask(rows["time"] == ""), path)
         fixes = rows[PLACE].assign(deployment=rows["deployment"].mask(rows["deployment"] == ""))

@@ -59,7 +59,7 @@ class Annotations:
         classes: Sequence[str] = (),
         finished: bool = True,
         info: Mapping[str, Any] | None = None,
-    ) -> "Annotations":
+    ) -> Annotations:
         """Annotations from plain records or tables, in pixels. No file is opened.
 
             Annotations.from_rows([{"image": "a.jpg", "label": "ray", "x": 5, "y": 6}], [{"image": "empty.jpg"}])
@@ -93,7 +93,7 @@ class Annotations:
         """Whether every frame is `finished`, so that whatever is unmarked is background."""
         return not self.sampled and bool(self.frames["finished"].all())
 
-    def select(self, labels: Sequence[str]) -> "Annotations":
+    def select(self, labels: Sequence[str]) -> Annotations:
         """Keep, merge and rename labels by rules such as "Echinus" or "urchin=Echinus,Diadema". All frames stay."""
         if not labels:
             return self
@@ -106,7 +106,7 @@ class Annotations:
             rows = rows.drop_duplicates(["point_id", "image", "label", "x", "y"])
         return replace(self, rows=rows.reset_index(drop=True), classes=list(dict.fromkeys(names.values())))
 
-    def subset(self, images: Iterable[str]) -> "Annotations":
+    def subset(self, images: Iterable[str]) -> Annotations:
         """Only these frames and their rows, in the source's order. All classes stay."""
         frames = self.frames[self.frames.index.isin(list(images))]
         return replace(

@@ -39,7 +39,7 @@ def complete_shapes(rows: pd.DataFrame, limits: np.ndarray, usable: np.ndarray) 
             try:
                 extent = outline_box(outlines[i])
                 outlines[i] = clip_outline(outlines[i], extent, limits[i])
-            except (ValueError, TypeError, KeyError, OverflowError):
+            except ValueError, TypeError, KeyError, OverflowError:
                 outlines[i], malformed[i] = None, True
             else:
                 boxes[i] = extent if np.isnan(boxes[i]).any() else boxes[i]

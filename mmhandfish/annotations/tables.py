@@ -49,7 +49,7 @@ class Table:
     header: list[str]
 
     @classmethod
-    def find(cls, path: Path, text: str | bytes, is_header: Callable[[list[str]], object]) -> "Table | None":
+    def find(cls, path: Path, text: str | bytes, is_header: Callable[[list[str]], object]) -> Table | None:
         """The table below the first line whose headings satisfy `is_header`."""
         data, start = text.encode() if isinstance(text, str) else text, 0
         for number, line in enumerate(data[:HEAD].splitlines(keepends=True)[:MAX_TITLE_ROWS], 1):

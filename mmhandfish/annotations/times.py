@@ -60,7 +60,7 @@ def time_zone_of(name: str) -> tzinfo:
         return timezone(-span if offset[1] == "-" else span)
     try:
         return ZoneInfo("UTC" if name.upper() in ("UTC", "GMT", "Z") else name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise InputError(
             f"--time-zone {name}: give a name such as Australia/Hobart, or an offset such as +10"
         ) from None

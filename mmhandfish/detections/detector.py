@@ -23,18 +23,18 @@ class Detections:
         return iter((self.boxes, self.scores, self.labels))
 
     @classmethod
-    def joined(cls, parts: Sequence["Detections"]) -> "Detections":
+    def joined(cls, parts: Sequence[Detections]) -> Detections:
         """All detections of one or more `parts`, with looks if each part has them."""
         boxes, scores, labels = map(np.concatenate, zip(*parts, strict=True))
         looks = [part.looks for part in parts if part.looks is not None]
         return cls(boxes, scores, labels, np.concatenate(looks) if len(looks) == len(parts) else None)
 
-    def only(self, which: np.ndarray) -> "Detections":
+    def only(self, which: np.ndarray) -> Detections:
         """Those that a boolean mask or an array of indices picks."""
         looks = None if self.looks is None else self.looks[which]
         return Detections(self.boxes[which], self.scores[which], self.labels[which], looks)
 
-    def rescaled(self, picture: np.ndarray, size: Sequence[int]) -> "Detections":
+    def rescaled(self, picture: np.ndarray, size: Sequence[int]) -> Detections:
         """From the pixels of `picture` to those of the image, of this width and height, that it was resized from."""
         return replace(self, boxes=self.boxes * np.tile(np.divide(size, picture.shape[1::-1]), 2))
 

@@ -31,7 +31,7 @@ class TrainingData:
     mistakes: list[Annotations] = field(default_factory=list)  # that a draft of the detector made
     suspects: list[Annotations] = field(default_factory=list)  # weak detections in a survey that nobody labelled
 
-    def mapped(self, change: Callable[[str, Annotations], Annotations]) -> "TrainingData":
+    def mapped(self, change: Callable[[str, Annotations], Annotations]) -> TrainingData:
         """The same with `change(name, annotations)` for each set. The names are like "base" and "confirmed_1"."""
         novel = change("novel", self.novel)
         base, empty, test = (

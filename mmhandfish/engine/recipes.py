@@ -72,7 +72,7 @@ class Recipe:
     options: Mapping[str, Any]
 
     @classmethod
-    def named(cls, name: str | Path, options: Mapping[str, Any] | None = None, with_base: bool = True) -> "Recipe":
+    def named(cls, name: str | Path, options: Mapping[str, Any] | None = None, with_base: bool = True) -> Recipe:
         """One of `RECIPES`, or a config file. Without base classes, it has one stage."""
         options = options or {}
         path = CONFIGS / RECIPES[str(name)] if name in RECIPES else Path(name)
@@ -121,7 +121,7 @@ class Recipe:
             own = {key: value for key, value in own.items() if key.split(".")[0] in entries}
         return load_config(self.stages[stage], options | own, facts)
 
-    def with_options(self, options: Mapping[str, Any]) -> "Recipe":
+    def with_options(self, options: Mapping[str, Any]) -> Recipe:
         return replace(self, options={**self.options, **options})
 
     def key(self, stage: str, data: TrainingData, after: str = "") -> str:

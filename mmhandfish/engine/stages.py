@@ -23,7 +23,7 @@ def stored_settings(folder: Path) -> dict[str, Any]:
     """What a run or a stage has recorded about itself. A file that is not such a record gives nothing."""
     try:
         stored = read_json(folder / KEY)
-    except (InputError, OSError):
+    except InputError, OSError:
         return {}
     return stored if isinstance(stored, dict) else {}
 

@@ -26,15 +26,15 @@ class Pairing:
     matches: np.ndarray  # (len(found), len(IOUS))
     centre_matches: np.ndarray  # (len(found),)
 
-    def of_class(self, label: int) -> "Pairing":
+    def of_class(self, label: int) -> Pairing:
         return self._only(self.animals["label"].to_numpy() == label, self.found["label"].to_numpy() == label)
 
-    def in_frames(self, which: np.ndarray) -> "Pairing":
+    def in_frames(self, which: np.ndarray) -> Pairing:
         """As if only the frames that a boolean mask picks had been annotated and scanned."""
         part = self._only(which[self.animals["frame"]], which[self.found["frame"]])
         return replace(part, frames=self.frames.assign(scanned=self.frames["scanned"] & which))
 
-    def _only(self, animals: np.ndarray, found: np.ndarray) -> "Pairing":
+    def _only(self, animals: np.ndarray, found: np.ndarray) -> Pairing:
         matches = self.matches[found], self.centre_matches[found]
         return Pairing(self.classes, self.frames, self.animals[animals], self.found[found], *matches)
 

@@ -126,7 +126,7 @@ def _is_ours(path: Path) -> bool:
     try:
         stored = read_json(path.with_name(JSON))
         is_pair = path.name == JSON or image_size(path) == (1400, 460)
-    except (InputError, OSError):
+    except InputError, OSError:
         return False
     return is_pair and isinstance(stored, dict) and stored.get("format_version") == 1 and "frames_found" in stored
 

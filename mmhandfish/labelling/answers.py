@@ -36,7 +36,7 @@ class Answers:
         self._last_read: tuple[str, np.ndarray] | None = None
 
     @cached_property
-    def backend(self) -> "Backend":
+    def backend(self) -> Backend:
         from mmhandfish.labelling.backends import load_backend
 
         return load_backend(self.model, self.device)

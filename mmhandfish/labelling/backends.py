@@ -112,7 +112,7 @@ class SegmentAnything(Backend):
             weights = torch.load(checkpoint, map_location="cpu", weights_only=True)
             model = sam_model_registry[VIT_BY_WIDTH[weights["image_encoder.pos_embed"].shape[-1]]]()
             model.load_state_dict(weights)
-        except (pickle.UnpicklingError, EOFError, RuntimeError, LookupError, TypeError):
+        except pickle.UnpicklingError, EOFError, RuntimeError, LookupError, TypeError:
             raise InputError(
                 f"{checkpoint}: not the plain weights of SAM ViT-B, L or H; give SAM 2 by its Hugging Face name"
             ) from None

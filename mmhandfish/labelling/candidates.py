@@ -64,7 +64,7 @@ def window_of(question: Question, width: int, height: int) -> Window:
 
 
 def ask(
-    backend: "Backend", image: np.ndarray, questions: Sequence[Question]
+    backend: Backend, image: np.ndarray, questions: Sequence[Question]
 ) -> Iterator[dict[Question, list[Candidate]]]:
     """Yield the candidates for questions about a BGR image, a batch of views at a time. A full GPU halves the batch."""
     from torch import OutOfMemoryError
@@ -88,7 +88,7 @@ def ask(
 
 
 def _answer(
-    backend: "Backend", image: np.ndarray, by_window: Mapping[Window, Sequence[Question]], size: int
+    backend: Backend, image: np.ndarray, by_window: Mapping[Window, Sequence[Question]], size: int
 ) -> dict[Question, list[Candidate]]:
     """The candidates for one batch of views. Those for a click that spill out of their view are left out."""
     windows = list(by_window)
@@ -108,7 +108,7 @@ def _answer(
 
 
 def _masks(
-    backend: "Backend", embedding: "Embedding", windows: Sequence[Window], asked: Sequence[tuple[int, Question]]
+    backend: Backend, embedding: Embedding, windows: Sequence[Window], asked: Sequence[tuple[int, Question]]
 ) -> Iterator[tuple[tuple[int, Question], Hint, np.ndarray, np.ndarray]]:
     """Yield each (view, question) with a hint, its (m, h, h) mask logits and their (m,) scores.
 

@@ -19,7 +19,7 @@ SQUARENESS = 0.7  # an animal's mean side over its long one
 
 
 def outline_click(
-    backend: "Backend", image: np.ndarray, point: Sequence[float], side: float | None = None
+    backend: Backend, image: np.ndarray, point: Sequence[float], side: float | None = None
 ) -> list[Outline]:
     """Distinct outlines for an x, y click on a BGR image, best first. None of them is cut by the edge of a view.
 

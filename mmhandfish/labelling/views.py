@@ -24,7 +24,7 @@ class Window(NamedTuple):
     height: int
 
     @classmethod
-    def around(cls, centre: ArrayLike, side: float, width: int, height: int) -> "Window":
+    def around(cls, centre: ArrayLike, side: float, width: int, height: int) -> Window:
         """A square of `side` px near `centre`, moved and trimmed to fit an image of `width` by `height`."""
         extent = np.clip(round(side), 1, (width, height))
         corner = np.clip(np.rint(np.subtract(centre, extent / 2)), 0, (width, height) - extent)
@@ -60,7 +60,7 @@ class View:
         [corrected] = view.prompt([(x, y)], negative=[(x + 40, y)])
     """
 
-    def __init__(self, backend: "Backend", image: np.ndarray, window: Window, size: int = SIZE) -> None:
+    def __init__(self, backend: Backend, image: np.ndarray, window: Window, size: int = SIZE) -> None:
         """`image` is (height, width, 3) BGR."""
         self.backend, self.window, self.image_size = backend, window, image.shape[1::-1]
         self.embedding = backend.embed([window.crop(image)], size)

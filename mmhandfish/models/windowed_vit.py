@@ -70,7 +70,7 @@ class WindowedViT(BaseModule):
             weights["pos_embed"] = resample_abs_pos_embed(weights["pos_embed"], [self.window] * 2, None, prefix)
             self.vit.load_state_dict({name: weights[name] for name in self.vit.state_dict()})
 
-    def train(self, mode: bool = True) -> "WindowedViT":
+    def train(self, mode: bool = True) -> WindowedViT:
         super().train(mode)
         if self.frozen_stages >= 0:
             for parameter in self.vit.parameters(recurse=False):

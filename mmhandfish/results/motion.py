@@ -46,7 +46,7 @@ def read_sketch(scan: Scan, frame: int) -> Sketch | None:
     """The sketch of the frame in this row of `scan.frames`; None if it cannot be read."""
     try:
         return sketch(read_image(scan.path_of(scan.frames.index[frame]), at_least=(SIDE, SIDE // 2)), scan.size(frame))
-    except (InputError, OSError):
+    except InputError, OSError:
         return None
 
 

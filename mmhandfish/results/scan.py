@@ -92,7 +92,7 @@ class Scan:
         """(n, d) float16 descriptions of the boxes, mapped from their file; None if the scan has none."""
         try:
             looks = np.load(self.beside(LOOKS), mmap_mode="r")
-        except (OSError, ValueError, EOFError):
+        except OSError, ValueError, EOFError:
             return None
         return looks if looks.ndim == 2 and len(looks) == len(self.scores) else None
 

@@ -99,7 +99,7 @@ class Background:
             self._process.wait()
 
 
-def _follow(process: "subprocess.Popen[str]", task: dict[str, Any], then: Callable[[], None]) -> None:
+def _follow(process: subprocess.Popen[str], task: dict[str, Any], then: Callable[[], None]) -> None:
     """Keep `task` up to date until the process ends."""
     lines = deque[str](maxlen=40)
     with process:

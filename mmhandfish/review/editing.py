@@ -202,5 +202,5 @@ def _now() -> str:
 def _user() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # an account without a name, as in some containers
+    except KeyError, OSError:  # an account without a name, as in some containers
         return ""

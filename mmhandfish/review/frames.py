@@ -75,7 +75,7 @@ class FrameIndex:
         if image not in self._contents:
             try:
                 self._contents[image] = self.recorded(image) or content_id(self.path(image))
-            except (InputError, OSError):
+            except InputError, OSError:
                 return ""
         return self._contents[image]
 

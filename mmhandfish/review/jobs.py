@@ -29,7 +29,7 @@ def page_app(session: Session, model: str | None = None, squidle_host: str | Non
     review = session.review
     _check_images(review)
 
-    def load_model() -> "Backend":
+    def load_model() -> Backend:
         from mmhandfish.labelling.backends import load_backend
         from mmhandfish.labelling.converter import DEFAULT_MODEL
 

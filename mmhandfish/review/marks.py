@@ -78,7 +78,7 @@ class Mark:
         return {name: value for name, value in vars(self).items() if name not in UNSTORED}
 
     @classmethod
-    def from_value(cls, image: str, item: str, value: Mapping[str, Any], version: int = 0) -> "Mark":
+    def from_value(cls, image: str, item: str, value: Mapping[str, Any], version: int = 0) -> Mark:
         label, place, outline = value["original"]
         fields = {**value, "place": tuple(value["place"]), "original": Original(label, tuple(place), outline)}
         return cls(image=image, item=item, version=version, **fields)

@@ -55,7 +55,7 @@ def recognise_by_size(values: Mapping[Subject, Any], frames: FrameIndex, queue: 
 def _size(frames: FrameIndex, image: str) -> str | None:
     try:
         return f"{SIZE}{locate(frames.path(image))[0].stat().st_size}"
-    except (InputError, OSError):
+    except InputError, OSError:
         return None
 
 

@@ -29,7 +29,7 @@ class Prompter:
     What the model is shown depends on the animal and the clicks, and never on how far the page is zoomed in.
     """
 
-    def __init__(self, load: Callable[[], "Backend"], pictures: Pictures) -> None:
+    def __init__(self, load: Callable[[], Backend], pictures: Pictures) -> None:
         self._backend, self._pictures = cache(load), pictures
         self._views: deque[tuple[str, Window, View]] = deque(maxlen=16)
         self._model = threading.Lock()

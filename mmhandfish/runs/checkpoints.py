@@ -53,7 +53,7 @@ def load_file(filename: str, map_location: Any = "cpu") -> dict[str, Any]:
             checkpoint = torch.load(path, map_location=map_location or "cpu", weights_only=True)
     except pickle.UnpicklingError:
         raise InputError(f"{path}: refused: it is not a checkpoint, or it holds pickled code") from None
-    except (RuntimeError, EOFError, LookupError, safetensors.SafetensorError):
+    except RuntimeError, EOFError, LookupError, safetensors.SafetensorError:
         raise InputError(f"{path}: not a checkpoint, or a truncated one") from None
     checkpoint.get("meta", {}).pop("config", None)  # MMEngine would execute this text on resuming
     return checkpoint

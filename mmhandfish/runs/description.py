@@ -33,7 +33,7 @@ class Run:
     pipeline: list[dict] = field(default_factory=list)  # the test transforms of a config that has no `view`
 
     @classmethod
-    def from_config(cls, cfg: Config, classes: list[str]) -> "Run":
+    def from_config(cls, cfg: Config, classes: list[str]) -> Run:
         model = cfg.model.to_dict()
         for parent, key, value in list(walk(model)):
             if key == "init_cfg" and isinstance(value, dict) and "checkpoint" in value:
@@ -64,7 +64,7 @@ class Run:
             description.write_text(json.dumps({"version": VERSION, **asdict(self)}, indent=1), encoding="utf-8")
 
     @classmethod
-    def load(cls, folder: str | Path) -> "Run":
+    def load(cls, folder: str | Path) -> Run:
         path = Path(folder, DESCRIPTION)
         if not path.is_file():
             raise InputError(f"{folder}: not a finished run: it has no {DESCRIPTION}. `mmhandfish fit` makes one")

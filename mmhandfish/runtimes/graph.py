@@ -27,7 +27,7 @@ class Graph(nn.Module):
         self.training = False
 
     @classmethod
-    def of(cls, model: Any) -> "Graph | None":
+    def of(cls, model: Any) -> Graph | None:
         """None for a model that is not known to trace faithfully."""
         backbone, neck, head = (getattr(model, name, None) for name in ("backbone", "neck", "bbox_head"))
         if isinstance(backbone, WindowedViT):

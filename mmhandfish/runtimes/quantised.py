@@ -85,7 +85,7 @@ def use_openvino(network: Network, graph: Graph, samples: Sequence[np.ndarray], 
 def _explained_cache(folder: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, RuntimeError):  # OpenVINO's is the latter
+    except OSError, RuntimeError:  # OpenVINO's is the latter
         raise InputError(
             f"{folder}: cannot store the faster model, as the disk is full or read-only. Free some space, or on Linux "
             "set XDG_CACHE_HOME to another folder"

@@ -49,7 +49,7 @@ def _explanation(body: bytearray) -> str:
     """The first line of the message in Squidle+'s JSON about a refusal, after a colon; "" if there is none."""
     try:
         return f": {json.loads(body)['message'].strip().splitlines()[0][:120]}"
-    except (ValueError, TypeError, LookupError, AttributeError):
+    except ValueError, TypeError, LookupError, AttributeError:
         return ""
 
 
@@ -120,7 +120,7 @@ class Client:
     def _object(self, path: str, body: bytes) -> dict[str, Any]:
         try:
             return dict(json.loads(body))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise self._error(self.host.join(path), "the answer is not Squidle+'s JSON") from None
 
     def get(self, path: str, **params: Any) -> dict[str, Any]:
@@ -140,7 +140,7 @@ class Client:
                 found |= {item["id"]: item for item in answer["objects"]}
                 if page >= answer["total_pages"]:
                     break
-            except (KeyError, TypeError):
+            except KeyError, TypeError:
                 raise self._error(self.host.join(path), "the answer is not a Squidle+ list") from None
             if len(found) == before:
                 raise self._error(self.host.join(path), f"page {page} of {answer['total_pages']} adds nothing")
@@ -162,7 +162,7 @@ class Client:
             table = pd.read_csv(io.BytesIO(body), dtype="str", na_filter=False)
         except pd.errors.EmptyDataError:
             return pd.DataFrame(columns=columns, dtype="str")
-        except (KeyError, pd.errors.ParserError, UnicodeError):
+        except KeyError, pd.errors.ParserError, UnicodeError:
             raise self._error(self.host.join(path), "the answer is neither a task nor CSV") from None
         return table.reindex(columns=columns, fill_value="").astype("str")
 

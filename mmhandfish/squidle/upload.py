@@ -96,7 +96,7 @@ def push(
         new = rows[~rows["animal"].isin(known)].drop_duplicates("animal")[COLUMNS]
         if send and len(new):
             target.send(new)
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         raise SquidleError(f"{client.host}: the server does not answer as Squidle+ does; check --host") from None
     return Push(new, known.nunique(), unmatched.index.tolist(), send, reasons)
 
@@ -127,7 +127,7 @@ def _orientation(name: str, url: str, images: Path | None, client: Client) -> in
         return exif_orientation(images / name)
     try:
         return orientation_in(io.BytesIO(client.fetch(url)))
-    except (SquidleError, OSError):
+    except SquidleError, OSError:
         say(f"{name} is neither under --images nor to be had from the server, and is taken to have no EXIF rotation")
         return 1
 

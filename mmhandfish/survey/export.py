@@ -89,7 +89,7 @@ def export(
 def _is_ours(path: Path) -> bool:
     try:
         return any(entry.key == KEY for entry in onnx.load(path, load_external_data=False).metadata_props)
-    except (DecodeError, OSError):
+    except DecodeError, OSError:
         return False
 
 

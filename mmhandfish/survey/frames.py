@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import pairwise, repeat
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +30,7 @@ class Frames:
     listed: Annotations | None = None  # the annotations that chose them
 
     @classmethod
-    def find(cls, images: Path, chosen: Chosen, every: float) -> "Frames":
+    def find(cls, images: Path, chosen: Chosen, every: float) -> Frames:
         """All the frames of `images`, a folder or one file, or those `chosen`. Videos are sampled `every` s."""
         folder = images.parent if images.is_file() else images
         if isinstance(chosen, str | Path):
@@ -71,7 +71,7 @@ class Frames:
             if not follows or index - starts[-1] >= (LONGEST if key == last_key else SHORTEST):
                 starts.append(index)
             last_key = key
-        return list(map(range, starts, [*starts[1:], len(self.names)]))
+        return [range(*ends) for ends in pairwise([*starts, len(self.names)])]
 
     def pictures(self, zooms: Mapping[int, float], view: FrameView) -> Iterator[np.ndarray | InputError]:
         """For each index in `zooms`, ascending and within one dive, the frame's picture or why there is none."""

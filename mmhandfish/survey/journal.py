@@ -97,7 +97,7 @@ class Journal:
         """Whether the line holds a result, or points to one that is still there."""
         try:
             return "found" in line or self._line(line["as"])["content"] == line["content"]
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return False
 
     def _line(self, place: Place) -> dict[str, Any]:

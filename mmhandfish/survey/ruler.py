@@ -37,7 +37,7 @@ class Ruler:
     offset: float
 
     @classmethod
-    def of(cls, detector: Detector) -> "Ruler | None":
+    def of(cls, detector: Detector) -> Ruler | None:
         """The detector's ruler, or None if its samples cannot tell their own zoom. It is kept in the user's cache."""
         if len(detector.samples) < FOLDS:
             return None

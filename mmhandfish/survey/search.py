@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +40,7 @@ class Search:
     def run(self, stretches: Iterable[range], threads: int | None, advance: Callable[[int], None]) -> None:
         """Scan those of these frames that no process has finished. `advance` gets the count of newly finished ones."""
         refreshed, loaded = time.monotonic(), self._loaded(stretches, threads)
-        while batch := list(islice(loaded, self.detector.batch)):
+        for batch in batched(loaded, self.detector.batch, strict=False):
             self._detect([frame for frame in batch if frame])
             if time.monotonic() - refreshed > REFRESH_SECONDS:
                 advance(self.journal.refresh())

@@ -157,7 +157,7 @@ def _follow(value: Any, old: Any, new: Any) -> Any:
         added = {key: each[key] for each in (new, value) for key in each if key not in old}
         return ConfigDict(shared | added)
     if all(isinstance(each, list) for each in (value, old, new)) and len(value) == len(old) == len(new):
-        return list(map(_follow, value, old, new))
+        return list(map(_follow, value, old, new, strict=True))
     return copy.deepcopy(new if value == old else value)
 
 

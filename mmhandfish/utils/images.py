@@ -210,7 +210,7 @@ def _stored_values(path: Path, at_least: tuple[int, int] | None = None) -> np.nd
 def _decode_planes(path: Path, data: np.ndarray) -> np.ndarray:
     try:
         [frame] = av.CodecContext.create("tiff", "r").decode(av.Packet(data.tobytes()))
-    except (av.FFmpegError, ValueError):
+    except av.FFmpegError, ValueError:
         raise InputError(f"{path}: {DAMAGED}") from None
     return np.ascontiguousarray(frame.to_ndarray(format="rgb48le")[..., ::-1])
 

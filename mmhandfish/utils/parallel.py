@@ -1,8 +1,7 @@
 """Work on images in background threads, ahead of whatever uses the results."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 
@@ -30,11 +29,5 @@ def ahead[Item, Loaded](
         except (InputError, OSError) as error:
             return item, error
 
-    waiting: deque[Future] = deque()
     with ThreadPoolExecutor(threads) as pool:
-        for item in items:
-            waiting.append(pool.submit(attempt, item))
-            if len(waiting) > threads + spare:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        yield from pool.map(attempt, items, buffersize=threads + spare)

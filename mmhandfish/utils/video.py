@@ -100,7 +100,9 @@ class Video:
             packets = self._packets_from(container, stream, start)
             if container.format.name not in UNTIMED:
                 return _decode(stream, packets, None if self.interlaced else set(wanted))
-            return map(_timed, _decode(stream, packets, None), self.ticks[self.ticks >= self.keys[start, 0]])
+            return map(
+                _timed, _decode(stream, packets, None), self.ticks[self.ticks >= self.keys[start, 0]], strict=False
+            )
 
         frames = decoded(key)
         first = next(frames, None)

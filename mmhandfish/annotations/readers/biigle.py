@@ -43,7 +43,9 @@ def _csv(rows: pd.DataFrame, source: Path) -> Reading:
 
     columns = rows.drop(columns=["shape", "points", "key_frames"]).to_dict("records")
     times = map(json_cell, cell_text(rows["key_frames"]))
-    table, followed = track_rows(list(map(Track, columns, rows["shape"], map(json_cell, rows["points"]), times)))
+    table, followed = track_rows(
+        list(map(Track, columns, rows["shape"], map(json_cell, rows["points"]), times, strict=True))
+    )
     return Reading("biigle", table, finished=followed, tracked=True)
 
 
@@ -64,7 +66,7 @@ def _attributes(attributes: Any) -> dict[str, float]:
 
 
 def _with_shapes(rows: pd.DataFrame, coordinates: list[Any]) -> pd.DataFrame:
-    shapes = pd.DataFrame(list(map(shape_columns, rows["shape"], coordinates)), rows.index)
+    shapes = pd.DataFrame(list(map(shape_columns, rows["shape"], coordinates, strict=True)), rows.index)
     if "problem" in shapes:
         rows["problem"] = shapes.pop("problem").fillna(rows["problem"])
     return rows.join(shapes)

@@ -52,7 +52,7 @@ def _points(part: Part) -> list[dict[str, Any]]:
             points.append({**frame, **size, "x": x, "y": y, "label": label})
     except IndexError:
         raise InputError(f"{part.path}: the CPCe file ends before all its points and codes") from None
-    except (ValueError, csv.Error):
+    except ValueError, csv.Error:
         raise InputError(f"{part.path}: line {number}: not what a CPCe file has here") from None
     return points
 

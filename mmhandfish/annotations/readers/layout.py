@@ -125,5 +125,5 @@ def json_cell(text: str) -> Any:
     """A cell's JSON, or None if it holds none."""
     try:
         return json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None

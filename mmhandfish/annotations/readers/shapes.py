@@ -36,7 +36,7 @@ def shape_columns(shape: str, coordinates: Any) -> dict[str, Any]:
         if shape in ("linestring", "polyline"):
             middle = shapely.LineString(vertices).interpolate(0.5, normalized=True)
             return dict(zip(("x", "y", *BOX), (middle.x, middle.y, *low, *high), strict=True))
-    except (ValueError, TypeError, shapely.errors.ShapelyError):
+    except ValueError, TypeError, shapely.errors.ShapelyError:
         return {"problem": f"the coordinates do not make a {shape}"}
     return {"problem": f"unknown shape '{shape}'"}
 

@@ -36,7 +36,7 @@ def _finish(rows: pd.DataFrame, source: Path) -> Reading:
             try:  # Vertices are offsets from the point.
                 vertices = np.asarray(json_cell(text), float).reshape(-1, 2) + points[i]
                 outlines[i], broken[i] = [vertices.ravel().tolist()], not np.isfinite(vertices).all()
-            except (ValueError, TypeError):
+            except ValueError, TypeError:
                 broken[i] = True
     flag(rows, pd.Series(broken), "the polygon is not a list of x, y pairs")
     aimed, random = (says(rows, "targeted", words)[placed] for words in (YES, NO))

@@ -30,7 +30,7 @@ def track_rows(tracks: list[Track]) -> tuple[pd.DataFrame, bool]:
         try:
             times = np.array(track.times, float).ravel()
             keys = list(zip(times, track.coordinates or [[]] * len(times), strict=True))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             rows.append(track.columns | {"problem": "the key frames do not fit the points"})
             continue
         shapes = [(time, shape_columns(track.shape, values)) for time, values in keys if not np.isnan(time)]

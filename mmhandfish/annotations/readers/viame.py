@@ -57,7 +57,7 @@ def _detection(cells: list[str], rate: float) -> dict[str, Any]:
         pairs = list(takewhile(lambda cell: cell and not cell.startswith("("), cells[9:]))
         scores = dict(zip(pairs[::2], map(_number, pairs[1::2]), strict=False))  # A note may follow.
         row = {"point_id": cells[0], **_frame(cells[1], _number(cells[2]), rate), **_shape(cells[3:7], cells[9:])}
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         return {"problem": "not a VIAME row"}
     if scores:
         row["label"], row["score"] = max(scores.items(), key=lambda pair: pair[1])

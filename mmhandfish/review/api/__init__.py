@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from mmhandfish.labelling.backends import Backend
 
 
-def review_app(session: Session, load_model: Callable[[], "Backend"], squidle_host: str | None = None) -> FastAPI:
+def review_app(session: Session, load_model: Callable[[], Backend], squidle_host: str | None = None) -> FastAPI:
     """The page and its requests. The model outlines clicks, and is loaded when it is first needed."""
 
     async def same_job(job: str) -> None:
