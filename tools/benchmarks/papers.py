@@ -52,7 +52,6 @@ ENSEMBLES = [
 FROM_SMALL = ("model", "optim_wrapper", "param_scheduler")
 LEARNING_ITERATIONS = {"fcos": 700, "faster-rcnn": 1200, "retinanet": 1000, "yolov3": 900}
 SMALLEST = 12  # px across, as the detector sees it: `learn` takes no frame with a smaller animal
-LONGER = {"fcos": 7200, "yolov3": 7200}  # iterations of `generalise`, where the recipe's own leave a class under 10
 READING = Lock()  # MMEngine reads configs in one thread at a time
 
 
@@ -136,7 +135,7 @@ def generalise(bench: Bench, detector: str) -> dict[str, Any]:
     training = bench.data / "train_all_classes.json", "--images", bench.data / "images", "--out", bench.folder
     name, _, enhancement = detector.partition("+")
     recipe = f"small-{name}" if name in SHIPPED else name
-    options = {"train_cfg.max_iters": bench.iterations or LONGER.get(name), "view.enhancement": enhancement}
+    options = {"train_cfg.max_iters": bench.iterations, "view.enhancement": enhancement}
     given = [f"--cfg-options={key}={value}" for key, value in options.items() if value]
     minutes = bench.call(*COMMAND, "fit", *training, "--recipe", recipe, *given)
     return {"minutes": minutes, **bench.scan(bench.data / "test_all_classes.json")}
