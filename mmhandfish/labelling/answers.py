@@ -1,5 +1,7 @@
 """The model's answers, kept on disk so that no work is done twice. They hold no name of a file or folder."""
 
+from __future__ import annotations
+
 import base64
 from collections.abc import Sequence
 from functools import cached_property

@@ -1,5 +1,7 @@
 """The model's candidate outlines for a point or a box, in views at several zooms."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum

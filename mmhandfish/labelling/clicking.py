@@ -1,5 +1,7 @@
 """Outlines for one click, while the user waits."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 

@@ -1,5 +1,7 @@
 """A window on an image, embedded once and then prompted in the image's own pixels."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 

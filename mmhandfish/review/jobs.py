@@ -1,5 +1,7 @@
 """Serve a review until the user stops it."""
 
+from __future__ import annotations
+
 import threading
 from contextlib import nullcontext, suppress
 from itertools import islice

@@ -1,5 +1,7 @@
 """Segment Anything for a reviewer: outlines for a first click, and a new outline for each further one."""
 
+from __future__ import annotations
+
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence

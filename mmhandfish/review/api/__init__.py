@@ -1,5 +1,7 @@
 """What the page asks of the server."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
