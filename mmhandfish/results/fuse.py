@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mmhandfish.detections import Detections
+from mmhandfish.labelling.outlines import box_ious
 from mmhandfish.results.folder import ScanResult, claim_results, write_results
 from mmhandfish.results.frames import Frame
 from mmhandfish.results.reading import load_scan
@@ -89,12 +90,28 @@ def combine(found: Sequence[Detections], method: str, iou: float, weights: Seque
         sized = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
         kept = sorted(cv2.dnn.NMSBoxesBatched(sized.tolist(), scores.tolist(), labels.tolist(), 0, iou))
         return Detections(boxes[kept], scores[kept], labels[kept])
+    return _averaged(found, iou, np.array(weights))
 
-    from mmdet.models.utils import weighted_boxes_fusion
 
-    # Plain averaging counts two boxes from one model as two models agreeing, and can score above 1 with weights.
-    merged = weighted_boxes_fusion(*zip(*found, strict=True), weights, iou, conf_type="box_and_model_avg")
-    return Detections(*(tensor.numpy() for tensor in merged))
+def _averaged(found: Sequence[Detections], iou: float, weights: np.ndarray) -> Detections:
+    """Weighted box fusion, as MMDetection's with `box_and_model_avg`, which takes seconds to import.
+
+    A score is the group's mean, times the share of the models that are in it: two boxes of one model do not agree.
+    """
+    boxes, scores, labels = Detections.joined(found)
+    models = np.repeat(np.arange(len(found)), [len(some.scores) for some in found])
+    votes, groups = scores * weights[models], np.empty(len(scores), int)
+    means, totals, classes, count = np.zeros(boxes.shape), np.zeros(len(scores)), np.empty_like(labels), 0
+    for row in np.argsort(-votes):
+        overlaps = box_ious(boxes[row], means[:count]) * (classes[:count] == labels[row])
+        group = groups[row] = overlaps.argmax() if (overlaps > iou).any() else count
+        classes[group], count = labels[row], max(count, int(group) + 1)
+        totals[group] += votes[row]
+        means[group] += (boxes[row] - means[group]) * votes[row] / totals[group]
+    present = np.zeros((count, len(found)))
+    present[groups, models] = 1
+    fused = totals[:count] / np.bincount(groups, weights[models]) * (present @ weights) / weights.sum()
+    return Detections(means[:count], fused, classes[:count]).only(np.argsort(-fused))
 
 
 def _one_each(values: Sequence[float], count: int, name: str) -> list[float]:

@@ -7,7 +7,8 @@ from generated_survey import MarkDetector
 from typer.testing import CliRunner
 
 from mmhandfish.cli import app
-from mmhandfish.results.fuse import fuse
+from mmhandfish.detections import Detections
+from mmhandfish.results.fuse import combine, fuse
 from mmhandfish.results.reading import load_scan
 from mmhandfish.survey.scan import scan
 from mmhandfish.utils.errors import InputError
@@ -55,6 +56,21 @@ def rows(out):
 def test_methods(scans, tmp_path, options, expected):
     assert fuse(scans, tmp_path / "out", **options).frames == 3
     assert rows(tmp_path / "out") == expected
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_weighted_fusion_equals_mmdetections(seed):
+    from mmdet.models.utils import weighted_boxes_fusion
+
+    rng, found = np.random.default_rng(seed), []
+    for count in (40, seed, 25):
+        corners = rng.uniform(0, 40, (count, 2))
+        boxes = np.hstack([corners, corners + rng.uniform(20, 40, (count, 2))])
+        found.append(Detections(boxes, rng.uniform(0.01, 1, count), rng.integers(3, size=count)))
+    weights = rng.uniform(0.5, 3, 3).tolist()
+    theirs = weighted_boxes_fusion(*zip(*found, strict=True), weights, 0.55, conf_type="box_and_model_avg")
+    for ours, expected in zip(combine(found, "wbf", 0.55, weights), theirs, strict=True):
+        np.testing.assert_allclose(ours, expected, rtol=1e-5)
 
 
 def test_one_models_duplicates_are_not_agreement(tmp_path):
